@@ -1,0 +1,1 @@
+"""A diff, its files and its lines."""

@@ -1,0 +1,60 @@
+"""A change, as git sees it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+
+class Line(NamedTuple):
+    """One line of a hunk. `text` has no final LF, and keeps a CR that stood before it."""
+
+    sign: Literal["+", "-", " "]
+    text: str
+    old: int | None
+    new: int | None
+
+
+@dataclass(frozen=True)
+class Hunk:
+    lines: tuple[Line, ...]
+
+    @cached_property
+    def new_numbers(self) -> frozenset[int]:
+        return frozenset(line.new for line in self.lines if line.new is not None)
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    """`added` and `deleted` agree with `git diff --numstat`, even where hunks were left out."""
+
+    path: str
+    status: Literal["added", "modified", "deleted", "renamed"]
+    added: int
+    deleted: int
+    hunks: tuple[Hunk, ...] = ()
+    old_path: str | None = None
+    kind: Literal["text", "binary", "symlink", "submodule"] = "text"
+    mode_change: tuple[str, str] | None = None
+    too_large: str | None = None  # which limit it passed; such a file has no hunks
+
+    def lines(self) -> Iterator[Line]:
+        for hunk in self.hunks:
+            yield from hunk.lines
+
+    @cached_property
+    def added_numbers(self) -> frozenset[int]:
+        return frozenset(line.new for line in self.lines() if line.sign == "+" and line.new)
+
+
+@dataclass(frozen=True)
+class Change:
+    """From the merge base to the head. A review of whole files has no `base`."""
+
+    base: str | None
+    head: str
+    files: tuple[ChangedFile, ...]
+
+    @cached_property
+    def by_path(self) -> dict[str, ChangedFile]:
+        return {file.path: file for file in self.files}

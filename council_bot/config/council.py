@@ -1,0 +1,108 @@
+"""The `council:` section, which a repository may set too."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from council_bot.config.section import Section
+
+ProtocolName = Literal[
+    "rapid-fire", "blackboard", "expert-panel", "red-blue-team", "six-thinking-hats", "delphi"
+]
+Depth = Literal["shallow", "standard", "deep"]
+Scoring = Literal["weighted", "highest-concern", "pass-fail"]
+FailOn = Literal["reviewed", "changes_requested"]
+OutputMode = Literal["inline", "summary", "both"]
+Scope = Literal["security", "quality", "performance", "testing", "architecture", "accessibility"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class Voting(Section):
+    approval_threshold: Share | None = None
+    """The score that approves. Unset, it is the preset's own, else 0.75."""
+    require_security_approval: bool = True
+    """A seated security-auditor must approve."""
+    min_confidence: Share = 0.5
+    """Findings under this confidence are dropped."""
+
+
+class Output(Section):
+    mode: OutputMode = "both"
+    """What a pull request gets: inline comments, the summary, or both."""
+    add_inline_comments: bool = True
+    max_inline_comments: int = Field(default=20, ge=0)
+
+
+class Labels(Section):
+    approved: str = "council-approved"
+    changes_requested: str = "council-changes-requested"
+    reviewed: str = "council-reviewed"
+
+
+class JiraSync(Section):
+    sync_enabled: bool = True
+    """Set the label and make the transition. Off, the ticket gets the comment alone."""
+    labels: Labels = Labels()
+
+
+class AutoFix(Section):
+    checks: tuple[str, ...] = ()
+    """Shell commands that must still pass after a fix."""
+    skip_patterns: tuple[str, ...] = ()
+    """Paths that no fix may edit, as gitignore patterns."""
+    min_confidence: Share = 0.85
+
+
+class MemberSettings(Section):
+    """Changes to a built-in member, or a new one, which needs `domain`."""
+
+    aliases: tuple[str, ...] | None = None
+    domain: str | None = None
+    brief: str | None = None
+    scopes: tuple[Scope, ...] | None = Field(default=None, min_length=1)
+    weight: float | None = Field(default=None, gt=0)
+    paths: tuple[str, ...] | None = None
+    veto: Literal["none", "bug", "any"] | None = None
+    model: str | None = None
+
+
+class PresetSettings(Section):
+    """Changes to a built-in preset, or a new one, which needs `members`."""
+
+    members: tuple[str, ...] | None = Field(default=None, min_length=1)
+    lead: str | None = None
+    protocol: ProtocolName | None = None
+    deliberate: bool | None = None
+    timeout: Seconds | None = None
+    threshold: Share | None = None
+    scoring: Scoring | None = None
+
+
+class Instruction(Section):
+    text: str
+    paths: tuple[str, ...] = ()
+    """Gitignore patterns. With none, the rule holds everywhere."""
+
+
+class Council(Section):
+    default_preset: str = "standard"
+    protocol: ProtocolName | None = None
+    """Replaces the preset's protocol."""
+    scoring: Scoring | None = None
+    timeout: Seconds | None = None
+    """Seconds for the first round. Replaces the preset's."""
+    depth: Depth = "standard"
+    model: str = "claude-sonnet-5-5"
+    fail_on: FailOn = "reviewed"
+    """The mildest decision that fails the commit status and the exit code."""
+    voting: Voting = Voting()
+    output: Output = Output()
+    jira: JiraSync = JiraSync()
+    auto_fix: AutoFix = AutoFix()
+    members: dict[str, MemberSettings] = Field(default_factory=dict)
+    presets: dict[str, PresetSettings] = Field(default_factory=dict)
+    exclude: tuple[str, ...] = ()
+    """Paths that no member reads, as gitignore patterns."""
+    instructions: tuple[Instruction, ...] = ()
+    """The team's own rules for the members."""

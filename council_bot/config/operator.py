@@ -1,0 +1,147 @@
+"""The whole config. All outside `council:` is the operator's alone."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from council_bot.config.council import Council, Seconds
+from council_bot.config.section import Section
+from council_bot.pulls import MergeMethod
+
+
+class ForgeSettings(Section):
+    kind: str
+    """github, gitea, gitlab, bitbucket or bitbucket-dc."""
+    url: str
+    """The address that people open, with any path prefix."""
+    api_url: str | None = None
+    """Only where the API is not in its usual place."""
+    token_env: str | None = None
+    """The variable that holds the token, in place of the kind's usual one."""
+    login: str | None = None
+    """The bot's account, for tokens that may not ask who they are."""
+
+
+class JiraSettings(Section):
+    browse_url: str | None = None
+    """The site that people open, where JIRA_URL is Atlassian's API gateway."""
+    criteria_field: str | None = None
+    """Name or id of the field that holds acceptance criteria."""
+
+
+class Transitions(Section):
+    """The status that a ticket is moved to after each decision. Unset, it stays."""
+
+    approved: str | None = None
+    changes_requested: str | None = None
+    reviewed: str | None = None
+
+
+class Ship(Section):
+    merge: bool = False
+    merge_method: MergeMethod = "squash"
+    no_ci: tuple[str, ...] = ()
+    """Repositories that have no CI, so that none is waited for."""
+    wait_hours: float = Field(default=24, gt=0)
+    """How long to wait for CI, an answer or an approval."""
+
+
+class Project(Section):
+    review_status: str = "In Review"
+    repositories: tuple[str, ...] = ()
+    """owner/name on the first forge, or a repository's URL. `*` matches within a name."""
+    preset: str | None = None
+    groups: tuple[str, ...] = ()
+    """Jira groups that may push, ship and dismiss, as the assignee may."""
+    shadow: bool = False
+    """Review and archive, and write nothing to Jira or the forge."""
+    transitions: Transitions = Transitions()
+    ship: Ship = Ship()
+    council: Council = Council()
+    """Changes to `council:` for this project."""
+
+
+class Limits(Section):
+    usd_per_run: float = Field(default=5, ge=0)
+    usd_per_build: float = Field(default=20, ge=0)
+    """For the Builder's own work on one ticket."""
+    usd_per_day: float = Field(default=100, ge=0)
+    commands_per_hour: int = Field(default=30, ge=1)
+    """For one person."""
+    context_tokens: int = Field(default=200_000, ge=4_000)
+    """The model's window. A larger change is split."""
+
+
+class Price(Section):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
+    """Unset, a tenth of `input`."""
+    cache_write: float | None = Field(default=None, ge=0)
+    """Unset, 1.25 times `input`."""
+
+
+class Checks(Section):
+    setup: str | None = None
+    """A shell command that brings the dependencies. It runs in the sandbox, with network."""
+    timeout: Seconds = 600
+    """Seconds for each command."""
+    read_only: tuple[str, ...] = ()
+    """More folders for the sandbox to show, such as a toolchain's."""
+
+
+class Service(Section):
+    workers: int = Field(default=4, ge=1)
+    """Reviews that one `work` process runs at once."""
+    fix_workers: int = Field(default=1, ge=0)
+    """Iterate and ship runs that one `work` process runs at once."""
+    poll_seconds: Seconds = 30
+    quiet_seconds: float = Field(default=120, ge=0)
+    """How long a branch must rest after a push before it is reviewed."""
+    link_wait_seconds: float = Field(default=600, ge=0)
+    """How long to keep looking for a ticket's first pull request."""
+    lease_seconds: Seconds = 20
+    """How long a silent worker keeps its work before another takes over."""
+
+
+class Retention(Section):
+    run_days: int = Field(default=180, ge=1)
+    clone_days: int = Field(default=30, ge=1)
+    scratch_hours: int = Field(default=24, ge=1)
+
+
+class Web(Section):
+    public_url: str | None = None
+    """Where people reach the pages. Set, tickets and pull requests link to them."""
+
+
+class Digest(Section):
+    cron: str = "0 9 * * mon-fri"
+    timezone: str = "UTC"
+    issue: str | None = None
+    """The Jira issue that gets it. COUNCIL_DIGEST_WEBHOOK names a Slack-compatible hook."""
+
+
+class Config(Section):
+    council: Council = Council()
+    projects: dict[str, Project] = Field(default_factory=dict)
+    """By Jira project key."""
+    forges: tuple[ForgeSettings, ...] = (
+        ForgeSettings(kind="github", url="https://github.com"),
+        ForgeSettings(kind="gitlab", url="https://gitlab.com"),
+        ForgeSettings(kind="bitbucket", url="https://bitbucket.org"),
+    )
+    jira: JiraSettings = JiraSettings()
+    provider: Literal["anthropic", "bedrock", "vertex"] = "anthropic"
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By model id."""
+    limits: Limits = Limits()
+    sandbox: Literal["bubblewrap", "none"] | tuple[str, ...] = "bubblewrap"
+    """What isolates the checks: bubblewrap, none, or a wrapper command as a list."""
+    checks: Checks = Checks()
+    service: Service = Service()
+    retention: Retention = Retention()
+    web: Web = Web()
+    digest: Digest | None = None

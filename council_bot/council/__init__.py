@@ -1,0 +1,1 @@
+"""How members are seated, asked and heard, and how their answers become a verdict."""

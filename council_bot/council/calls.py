@@ -1,0 +1,59 @@
+"""One call to a model: what goes out and what comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Message = dict[str, Any]  # a turn in the Messages API's own form
+
+
+class Usage(BaseModel):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float = 0.0
+    seconds: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: value + getattr(other, name) for name, value in self})
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """`tools`, `system` and `shared` are the cached prefix; `role` is the text block after it."""
+
+    model: str
+    effort: str | None
+    max_tokens: int
+    tools: Sequence[Tool]
+    system: str
+    shared: str
+    role: str
+    turns: Sequence[Message] = ()  # all that followed the first user turn
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    input: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message  # the assistant turn, to be sent back unchanged
+    text: str
+    calls: tuple[ToolCall, ...]
+    usage: Usage  # tokens alone: the core knows the prices
+    problem: str | None = None  # why nothing in it can be used: cut off, refused, too long
+    stop: Literal["end", "tools", "pause"] = "end"

@@ -1,0 +1,145 @@
+"""The document that a run is saved in, after each step and each answer."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from council_bot.config.council import Depth, FailOn, OutputMode, ProtocolName, Scoring
+from council_bot.council.calls import Message, Usage
+from council_bot.council.finding import Finding, Severity
+from council_bot.council.verdict import Decision, Fix, Verdict
+from council_bot.members.member import Member
+from council_bot.pulls import PullRequest
+
+RUN_FORMAT = 1
+
+RunKind = Literal["review", "consult", "iterate", "ship"]
+RunState = Literal["running", "waiting", "done", "failed", "superseded", "cancelled"]
+
+
+class Plan(BaseModel):
+    """Who sits, how they talk, and the bar that the verdict is held to."""
+
+    preset: str
+    protocol: ProtocolName
+    why: str = ""  # how `auto` chose
+    members: list[Member]  # empty in a run with no model
+    abstained: list[str] = []
+    lead: str | None = None
+    deliberate: bool = True
+    timeout: float
+    depth: Depth = "standard"
+    model: str | None = None  # None in a run with no model
+    threshold: float = 0.75
+    scoring: Scoring = "weighted"
+    min_confidence: float = 0.5
+    require_security_approval: bool = True
+    fail_on: FailOn = "reviewed"
+    output: OutputMode = "both"
+    max_inline_comments: int = 20
+
+
+class Exchange(BaseModel):
+    """One conversation with a model. Its turns are kept only until it has an answer."""
+
+    role: str
+    stage: str
+    started_at: datetime
+    finished_at: datetime | None = None
+    turns: list[Message] = []
+    answer: dict[str, Any] | None = None
+    failure: str | None = None
+    usage: Usage = Usage()
+
+
+class Advice(BaseModel):
+    """One member's answer to a consultation."""
+
+    member: str
+    risk: Literal["high", "medium", "low", "none"] | None  # None: it gave no answer
+    concern: str
+    recommendation: str = ""
+
+
+RISKS: dict[Severity, Literal["high", "medium", "low"]] = {
+    "critical": "high",
+    "warning": "medium",
+    "info": "low",
+}
+
+
+class Dismissal(BaseModel):
+    finding: Finding
+    who: str
+    reason: str
+    at: datetime
+
+
+class Summary(BaseModel):
+    """A run's row in a list."""
+
+    id: str
+    kind: RunKind
+    state: RunState
+    created_at: datetime
+    finished_at: datetime | None
+    target: str
+    ticket: str | None
+    project: str | None
+    question: str | None
+    decision: Decision | None
+    score: float | None
+    findings: int
+    cost_usd: float
+    shadow: bool
+
+
+class Run(BaseModel):
+    format: int = RUN_FORMAT
+    id: str
+    kind: RunKind = "review"
+    state: RunState = "running"
+    created_at: datetime
+    finished_at: datetime | None = None
+    target: str  # a path, a pull request's URL or a ticket's key
+    ticket: str | None = None
+    ticket_url: str | None = None
+    project: str | None = None
+    shadow: bool = False
+    pull: PullRequest | None = None
+    head: str | None = None
+    base: str | None = None
+    fingerprint: str = ""  # of the criteria, config, model and prompts
+    earlier: str | None = None  # the run that this one re-reviews
+    earlier_head: str | None = None
+    options: dict[str, Any] = {}  # what a resumed command needs to find its way back
+    plan: Plan | None = None
+    exchanges: dict[str, Exchange] = {}
+    verdict: Verdict | None = None
+    dismissals: list[Dismissal] = []
+    fixes: list[Fix] = []
+    question: str | None = None
+    advice: list[Advice] = []
+    notes: list[str] = []  # warnings for the reader, such as an ignored config key
+    error: str | None = None
+    usage: Usage = Usage()
+
+    def summary(self) -> Summary:
+        verdict = self.verdict
+        return Summary(
+            id=self.id,
+            kind=self.kind,
+            state=self.state,
+            created_at=self.created_at,
+            finished_at=self.finished_at,
+            target=self.target,
+            ticket=self.ticket,
+            project=self.project,
+            question=self.question,
+            decision=verdict.decision if verdict else None,
+            score=verdict.score if verdict else None,
+            findings=len(verdict.findings) if verdict else 0,
+            cost_usd=self.usage.cost_usd,
+            shadow=self.shadow,
+        )

@@ -1,0 +1,75 @@
+"""The outcome of one review."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from council_bot.council.finding import Dropped, Finding
+from council_bot.pulls import Stance
+
+Decision = Literal["changes_requested", "incomplete", "reviewed", "approved"]
+WORST_FIRST: tuple[Decision, ...] = ("changes_requested", "incomplete", "reviewed", "approved")
+
+
+class Vote(BaseModel):
+    member: str
+    decision: Stance  # as counted: a member behind no standing concern approves
+    confidence: float
+    weight: float
+    summary: str = ""
+
+
+class Failure(BaseModel):
+    member: str
+    why: str
+    cause: Literal["answer", "timeout", "outage", "refused", "run_budget", "day_budget"] = "answer"
+
+
+class FileState(BaseModel):
+    path: str
+    old_path: str | None = None
+    added: int
+    deleted: int
+    state: Literal["reviewed", "skipped", "unread"]
+    why: str | None = None
+
+
+class Fix(BaseModel):
+    finding: str
+    state: Literal["applied", "planned", "skipped", "fix-failed"]
+    why: str = ""
+
+
+class Criterion(BaseModel):
+    """One acceptance criterion, judged over all of the ticket's pull requests."""
+
+    text: str
+    state: Literal["met", "unmet", "unclear"] = "unclear"
+    explanation: str = ""
+    repository: str | None = None  # where the evidence is
+    file: str | None = None
+    line: int | None = None
+    url: str | None = None
+
+
+class Section(BaseModel):
+    """What a protocol has to show besides findings: defences, hats, rounds. Plain text."""
+
+    title: str
+    lines: list[str]
+
+
+class Verdict(BaseModel):
+    decision: Decision
+    reason: str  # one sentence
+    holds: list[str] = []  # all that holds back approval
+    score: float | None = None
+    confidence: float | None = None
+    findings: list[Finding] = []  # those that stand, weightiest first
+    dropped: list[Dropped] = []
+    votes: list[Vote] = []
+    failed_members: list[Failure] = []
+    scopes: dict[str, float] = {}
+    files: list[FileState] = []
+    criteria: list[Criterion] = []
+    sections: list[Section] = []

@@ -1,0 +1,61 @@
+"""Named outcomes. Every message gives the cause and the remedy, and is safe to show to anyone."""
+
+
+class CouncilError(Exception):
+    """Something a person must hear about, without a traceback."""
+
+
+class ConfigError(CouncilError):
+    """A file, flag or variable is wrong."""
+
+
+class TooLarge(CouncilError):
+    """Input is past a stated limit."""
+
+
+class Refused(CouncilError):
+    """An outside service said no, and would say so again."""
+
+
+class LoginFailed(Refused):
+    """The credential is wrong or has expired."""
+
+
+class NotFound(Refused):
+    """The thing does not exist, or the credential may not see it."""
+
+
+class Unavailable(CouncilError):
+    """A passing fault. A write may or may not have been stored, so look before repeating it."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class CutShort(Unavailable):
+    """A model call broke off after the server may have begun work, so it counts as billed."""
+
+
+class OverBudget(CouncilError):
+    """A call would pass a money cap."""
+
+    def __init__(self, message: str, *, daily: bool) -> None:
+        super().__init__(message)
+        self.daily = daily
+
+
+class HeadMoved(CouncilError):
+    """The branch is no longer at the commit that the work was based on."""
+
+
+class Cancelled(CouncilError):
+    """A person stopped the run."""
+
+
+class Busy(CouncilError):
+    """Another run holds the lease."""
+
+
+class LeaseLost(CouncilError):
+    """Another worker has taken over, so this one must write nothing more."""

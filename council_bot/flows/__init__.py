@@ -1,0 +1,1 @@
+"""Review, iterate and ship, step by step."""

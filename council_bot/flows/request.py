@@ -1,0 +1,43 @@
+"""A piece of work that an event asked for, as the ledger keeps it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from council_bot.tickets.ticket import Person
+
+REQUEST_FORMAT = 1
+
+# Commands get a lane of their own so that they are answered while every reviewer is busy, and
+# fixes get one so that reviews never wait on them.
+Lane = Literal["commands", "reviews", "fixes"]
+Action = Literal[
+    "council", "review", "iterate", "ship", "dismiss", "status", "cancel", "help", "unknown", "push"
+]
+
+
+class Request(BaseModel):
+    format: int = REQUEST_FORMAT
+    id: str  # made from the event's own id; letters, digits, _ and - alone
+    action: Action
+    lane: Lane
+    ticket_id: str
+    ticket_key: str
+    project: str
+    created_at: datetime
+    arguments: list[str] = []
+    author: Person | None = None  # who gave the command; None for a status change or a push
+    faults: int = 0  # passing faults so far
+    waiting_for: str | None = None
+
+
+class OpenRequest(BaseModel):
+    request: Request
+    state: Literal["queued", "running", "waiting"]
+
+
+class Health(BaseModel):
+    polled_at: datetime | None = None  # the last poll that went through
+    error: str | None = None  # why the latest one did not
+    login_refused: bool = False

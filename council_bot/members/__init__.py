@@ -1,0 +1,1 @@
+"""Members, presets and deductions, as data."""

@@ -1,0 +1,333 @@
+"""All that the core asks of the outside world.
+
+Adapters raise only the errors of `council_bot.errors`. They never repeat a write: after
+`Unavailable` the caller looks for its marker first.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import NamedTuple, Protocol
+
+from council_bot.change.diff import Change
+from council_bot.council.calls import Prompt, Reply
+from council_bot.council.finding import Finding
+from council_bot.council.run import Run, Summary
+from council_bot.council.verdict import Decision
+from council_bot.flows.request import Health, OpenRequest, Request
+from council_bot.pulls import (
+    CiResult,
+    Dialect,
+    InlineComment,
+    MergeMethod,
+    Opinion,
+    PullComment,
+    PullRef,
+    PullRequest,
+    Remote,
+    RemoteRef,
+    RepositoryInfo,
+    Stance,
+    StatusState,
+)
+from council_bot.tickets.ticket import Activity, Links, Person, Status, Ticket, TicketComment
+
+Clock = Callable[[], datetime]
+
+
+class Tracker(Protocol):
+    def whoami(self) -> Person:
+        """Ask afresh, so that an expired token shows."""
+
+    def projects(self) -> dict[str, str]:
+        """Names by key."""
+
+    def statuses(self, project: str) -> list[Status]: ...
+
+    def missing_permissions(self, project: str) -> list[str]: ...
+
+    def activity(self, projects: Collection[str], since: datetime, now: datetime) -> list[Activity]:
+        """Tickets updated since then, each with all its status changes and comments since then."""
+
+    def in_status(self, project: str, status: Status) -> list[Ticket]: ...
+
+    def ticket(self, key_or_id: str) -> Ticket: ...
+
+    def links(self, ticket: Ticket) -> Links: ...
+
+    def groups(self, person: Person) -> set[str]: ...
+
+    def comments(self, ticket: Ticket) -> list[TicketComment]:
+        """All of them, oldest first."""
+
+    def add_comment(self, ticket: Ticket, body: str) -> str: ...
+
+    def edit_comment(self, ticket: Ticket, comment_id: str, body: str) -> None: ...
+
+    def delete_comment(self, ticket: Ticket, comment_id: str) -> None: ...
+
+    def relabel(self, ticket: Ticket, add: Collection[str], remove: Collection[str]) -> None: ...
+
+    def transition(self, ticket: Ticket, target: Status) -> None:
+        """Do nothing if it is there already; raise `Refused` if no transition leads there."""
+
+
+class Forge(Protocol):
+    url: str
+    dialect: Dialect
+
+    def parse_url(self, url: str) -> PullRef | None:
+        """None unless it is a pull request on this forge. Makes no request."""
+
+    def whoami(self) -> str: ...
+
+    def repository(self, repository: str) -> RepositoryInfo: ...
+
+    def remote(self, repository: str) -> Remote: ...
+
+    def head_ref(self, pull: PullRequest) -> RemoteRef:
+        """Where git can fetch the head from, for a fork too."""
+
+    def is_protected(self, repository: str, branch: str) -> bool: ...
+
+    def pull(self, ref: PullRef) -> PullRequest: ...
+
+    def search(self, repository: str, key: str) -> list[PullRequest]:
+        """Open ones that may have the key in title, body or branch. The caller matches again."""
+
+    def updated_pulls(self, repository: str, since: datetime) -> list[PullRequest]:
+        """Open ones that changed since then, in one request when none did."""
+
+    def comments(self, pull: PullRequest) -> list[PullComment]:
+        """Every page of every kind, oldest first."""
+
+    def add_comment(self, pull: PullRequest, body: str) -> None: ...
+
+    def edit_comment(self, pull: PullRequest, comment: PullComment, body: str) -> None: ...
+
+    def delete_comment(self, pull: PullRequest, comment: PullComment) -> None: ...
+
+    def submit_review(
+        self, pull: PullRequest, stance: Stance, body: str, inline: Sequence[InlineComment]
+    ) -> list[InlineComment]:
+        """Review `pull.head`, and return the inline comments that the forge refused.
+
+        On the bot's own pull request every stance is a comment, and a comment withdraws the
+        bot's earlier approval or objection. `body` is stored last, so its presence among
+        `comments` shows that the rest is done.
+        """
+
+    def reply(self, pull: PullRequest, comment: PullComment, body: str) -> None: ...
+
+    def resolve(self, pull: PullRequest, comment: PullComment) -> bool:
+        """False where the forge has no way to."""
+
+    def set_status(
+        self, pull: PullRequest, state: StatusState, description: str, url: str | None
+    ) -> None:
+        """Set the `council` status of `pull.head`. Safe to repeat."""
+
+    def ci(self, pull: PullRequest) -> CiResult:
+        """All statuses and checks of `pull.head` but our own."""
+
+    def opinions(self, pull: PullRequest) -> list[Opinion]: ...
+
+    def open_pull(
+        self, repository: str, branch: str, base: str, title: str, body: str
+    ) -> PullRequest:
+        """Open one, or return the one that is open for that branch."""
+
+    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        """Merge `pull.head` and nothing else: `HeadMoved` if that is no longer the head."""
+
+
+class Match(NamedTuple):
+    path: str
+    line: int
+
+
+class Repository(Protocol):
+    """The files of one commit or work tree. Safe across threads; never follows a symlink."""
+
+    def paths(self) -> Collection[str]: ...
+
+    def read(self, path: str) -> bytes | None:
+        """None if there is no such file; `TooLarge` past the limit on file size."""
+
+    def search(self, text: str, under: str, limit: int) -> list[Match]:
+        """Lines that hold the literal text, in the folder or file `under` ("" for all)."""
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A change with the files around it."""
+
+    change: Change
+    head: Repository
+    merge_base: Repository | None
+    trusted: Repository  # the base branch's tip, which config and team rules come from
+
+
+class WorkTree(Protocol):
+    """Files that a fix may change. Paths outside it, in .git or through a symlink are `Refused`."""
+
+    @property
+    def folder(self) -> str: ...
+
+    @property
+    def files(self) -> Repository: ...
+
+    def write(self, path: str, content: bytes | None) -> None:
+        """None deletes the file."""
+
+
+class Git(Protocol):
+    def checkout(self, base: RemoteRef, head: RemoteRef, commit: str) -> Checkout:
+        """Fetch both. `HeadMoved` if `head` is not at `commit`."""
+
+    def diff(self, remote: Remote, old: str, new: str, paths: Collection[str]) -> Change | None:
+        """Between two commits, for those paths. None if `old` can no longer be had."""
+
+    def tip(self, remote: Remote, branch: str) -> str | None:
+        """Fetch the branch, and return its commit if it exists."""
+
+    def files(self, remote: Remote, commit: str) -> Repository: ...
+
+    def message(self, remote: Remote, commit: str) -> str: ...
+
+    def conflicts(self, remote: Remote, ours: str, theirs: str) -> list[str]:
+        """The paths that would conflict in a merge."""
+
+    def scratch(self, remote: Remote, commit: str) -> AbstractContextManager[WorkTree]: ...
+
+    def commit(
+        self,
+        remote: Remote,
+        parent: str,
+        edits: Mapping[str, bytes | None],
+        message: str,
+        at: datetime,
+    ) -> str:
+        """Make a commit from the edits alone, never from a tree that checks ran in.
+
+        The same arguments give the same hash on any machine.
+        """
+
+    def push(self, remote: Remote, commit: str, branch: str, expected: str | None) -> None:
+        """Fast-forward the branch from `expected` (None: create it), or raise `HeadMoved`.
+
+        Does nothing if the branch is at `commit` already.
+        """
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    command: str
+    passed: bool
+    output: str  # its end, bounded; says so when the time limit stopped it
+
+
+class Sandbox(Protocol):
+    def unusable(self) -> str | None:
+        """Why it cannot run here, with the remedy."""
+
+    async def run(self, command: str, folder: str, *, network: bool = False) -> CheckResult:
+        """Run a shell command. Cancelling it ends all its processes."""
+
+
+class Model(Protocol):
+    async def send(self, prompt: Prompt, on_start: Callable[[], None]) -> Reply:
+        """Make one attempt, and call `on_start` when the reply begins."""
+
+
+class Analyzer(Protocol):
+    def analyze(self, change: Change, files: Repository) -> list[Finding]:
+        """Findings on the change's added lines, with ids that do not depend on line numbers."""
+
+
+class Masker(Protocol):
+    def mask(self, text: str) -> str:
+        """Put `council_bot.change.source.MASK` in place of each secret. Keeps every line break."""
+
+
+class Archive(Protocol):
+    def save(self, run: Run) -> None: ...
+
+    def load(self, run_id: str) -> Run | None: ...
+
+    def for_pull(self, ref: PullRef) -> Iterator[Run]:
+        """The runs of one pull request, newest first, loaded as they are asked for."""
+
+    def summaries(
+        self,
+        *,
+        limit: int | None = None,
+        offset: int = 0,
+        project: str | None = None,
+        decision: Decision | None = None,
+    ) -> list[Summary]:
+        """Newest first."""
+
+    def since(self, start: datetime) -> Iterator[Run]:
+        """Oldest first."""
+
+    def prune(self, before: datetime) -> int: ...
+
+
+@dataclass(frozen=True)
+class Reservation:
+    account: str
+    day: date
+    usd: float
+
+
+class Wallet(Protocol):
+    def reserve(self, wanted: Reservation, account_cap: float, day_cap: float) -> None:
+        """Book it against both caps in one atomic step, or raise `OverBudget`.
+
+        A reservation that is never settled stays booked, as its call may have been billed.
+        """
+
+    def settle(self, reservation: Reservation, usd: float) -> None: ...
+
+    def spent(self, day: date) -> float: ...
+
+
+class Lease(Protocol):
+    def check(self) -> None:
+        """Ask the server, and raise `LeaseLost` unless it is still ours."""
+
+
+class Memory(Protocol):
+    """Leases and small documents: the part of the ledger that a one-off command has too."""
+
+    def lease(self, name: str) -> AbstractContextManager[Lease]:
+        """Hold and renew it for the block, or raise `Busy`."""
+
+    def recall(self, key: str) -> str | None: ...
+
+    def remember(self, key: str, value: str | None) -> None:
+        """None forgets it. So does `retention.run_days` without another write."""
+
+
+class Ledger(Memory, Protocol):
+    def record(self, request: Request) -> bool:
+        """Record and queue it in one atomic step. False if its id was seen before."""
+
+    def defer(self, request: Request, until: datetime | None) -> None:
+        """Store it as given, and queue it in its lane then, or at once."""
+
+    def finish(self, request: Request) -> None: ...
+
+    def open_requests(self, ticket_id: str | None = None) -> list[OpenRequest]: ...
+
+    def count(self, key: str, event_id: str, seconds: int) -> int:
+        """Add the event to a window that long, and return its place there, from 1.
+
+        The same event keeps its place.
+        """
+
+    def health(self) -> Health: ...
+
+    def report_health(self, health: Health) -> None: ...

@@ -1,0 +1,1 @@
+"""One verdict in each of its written forms."""

@@ -1,0 +1,21 @@
+"""What a ticket's comment is written from."""
+
+from dataclasses import dataclass, field
+
+from council_bot.council.run import Run
+from council_bot.council.verdict import WORST_FIRST, Criterion, Decision
+
+
+@dataclass
+class TicketOutcome:
+    key: str
+    runs: list[Run] = field(default_factory=list)  # one for each open pull request
+    criteria: list[Criterion] = field(default_factory=list)
+    reused: set[str] = field(default_factory=set)  # ids of the runs that cost nothing this time
+    notes: list[str] = field(default_factory=list)  # skipped drafts, refused writes and the like
+
+    @property
+    def decision(self) -> Decision:
+        """The worst of the pull requests'. A run that failed has no verdict, only an `error`."""
+        decisions = [run.verdict.decision if run.verdict else "incomplete" for run in self.runs]
+        return min(decisions, key=WORST_FIRST.index, default="incomplete")

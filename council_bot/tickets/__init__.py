@@ -1,0 +1,1 @@
+"""A ticket, and what people write on it."""

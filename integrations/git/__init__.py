@@ -1,0 +1,1 @@
+"""Changes, files and work trees, from the git program."""

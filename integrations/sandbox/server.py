@@ -1,0 +1,134 @@
+"""The loopback HTTP server that every stand-in is built on."""
+
+import json
+import re
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+
+@dataclass(frozen=True)
+class Call:
+    method: str
+    path: str  # still percent-encoded
+    query: dict[str, str]
+    headers: Message
+    body: bytes
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`data` is sent as JSON. Otherwise `chunks` is streamed, and the connection then closed."""
+
+    status: int = 200
+    data: Any = None
+    headers: dict[str, str] = field(default_factory=dict)
+    chunks: Iterable[bytes] | None = None
+
+
+Handler = Callable[..., Answer]
+# Stands between a call and its handler, to stage a fault. None drops the connection.
+Interceptor = Callable[[Call, Callable[[], Answer]], Answer | None]
+
+
+class StandIn:
+    """Subclasses add routes. Handlers run under `lock`, so their state needs no other care."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.intercept: Interceptor = lambda call, handle: handle()
+        self.log: list[tuple[Call, Answer]] = []
+        self._routes: list[tuple[str, re.Pattern[str], Handler, bool]] = []
+        self._server = _Server(("127.0.0.1", 0), _Connection)
+        self._server.stand_in = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def route(self, method: str, pattern: str, handler: Handler, *, locked: bool = True) -> None:
+        """The handler gets the call, then each group of the pattern, decoded."""
+        self._routes.append((method, re.compile(pattern), handler, locked))
+
+    def admit(self, call: Call) -> Answer | None:
+        """Override to turn a call away before it is routed, as for a wrong token."""
+        return None
+
+    def handle(self, call: Call) -> Answer:
+        answer = self.admit(call) or self._dispatch(call)
+        self.log.append((call, answer))
+        return answer
+
+    def _dispatch(self, call: Call) -> Answer:
+        for method, pattern, handler, locked in self._routes:
+            if method == call.method and (match := pattern.fullmatch(call.path)):
+                with self.lock if locked else suppress():
+                    return handler(call, *map(unquote, match.groups("")))
+        return Answer(404, {"message": f"No route for {call.method} {call.path}"})
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+    stand_in: StandIn
+
+
+class _Connection(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Server
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):
+            super().handle()
+
+    def serve(self) -> None:
+        address = urlsplit(self.path)
+        query = dict(parse_qsl(address.query))
+        call = Call(self.command, address.path, query, self.headers, self._body())
+        stand_in = self.server.stand_in
+        answer = stand_in.intercept(call, lambda: stand_in.handle(call))
+        if answer is None:
+            self.close_connection = True
+        else:
+            self._send(answer)
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
+
+    def _body(self) -> bytes:
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        chunks = []
+        while size := int(self.rfile.readline(), 16):
+            chunks.append(self.rfile.read(size))
+            self.rfile.readline()
+        self.rfile.readline()
+        return b"".join(chunks)
+
+    def _send(self, answer: Answer) -> None:
+        chunks, headers = answer.chunks, {"Connection": "close"}
+        if chunks is None:
+            body = b"" if answer.data is None else json.dumps(answer.data).encode()
+            chunks = [body]
+            headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
+        self.send_response(answer.status)
+        for name, value in (headers | answer.headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        for chunk in chunks:
+            self.wfile.write(chunk)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Calls are kept in `StandIn.log`, not printed."""

@@ -1,0 +1,1 @@
+"""The archive, the wallet and the ledger."""

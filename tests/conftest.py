@@ -1,0 +1,30 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+OUTSIDE_SETTINGS = (
+    "ANTHROPIC_",
+    "AWS_",
+    "BITBUCKET_",
+    "CLOUD_ML_",
+    "COUNCIL_",
+    "GITEA_",
+    "GITHUB_",
+    "GITLAB_",
+    "GOOGLE_",
+    "JIRA_",
+    "REDIS_",
+)
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch, tmp_path_factory):
+    """No test sees the developer's credentials or state folder."""
+    for name in list(os.environ):
+        if name.startswith(OUTSIDE_SETTINGS):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("COUNCIL_STATE_DIR", str(tmp_path_factory.mktemp("state")))
