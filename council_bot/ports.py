@@ -315,10 +315,8 @@ class Ledger(Memory, Protocol):
     def record(self, request: Request) -> bool:
         """Record and queue it in one atomic step. False if its id was seen before."""
 
-    def defer(self, request: Request, until: datetime | None) -> None:
-        """Store it as given, and queue it in its lane then, or at once."""
-
-    def finish(self, request: Request) -> None: ...
+    def wake(self, request_id: str) -> None:
+        """Queue a waiting request now."""
 
     def open_requests(self, ticket_id: str | None = None) -> list[OpenRequest]: ...
 

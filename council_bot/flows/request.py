@@ -1,7 +1,7 @@
 """A piece of work that an event asked for, as the ledger keeps it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -29,7 +29,15 @@ class Request(BaseModel):
     arguments: list[str] = []
     author: Person | None = None  # who gave the command; None for a status change or a push
     faults: int = 0  # passing faults so far
+    crashes: int = 0  # times that its worker died
     waiting_for: str | None = None
+
+
+class Later(NamedTuple):
+    """A job's way to wait without holding a worker: store this, and queue it in its lane then."""
+
+    request: Request
+    until: datetime | None = None  # None: at once
 
 
 class OpenRequest(BaseModel):

@@ -4,7 +4,7 @@ import json
 import re
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -67,7 +67,7 @@ class StandIn:
     def _dispatch(self, call: Call) -> Answer:
         for method, pattern, handler, locked in self._routes:
             if method == call.method and (match := pattern.fullmatch(call.path)):
-                with self.lock if locked else suppress():
+                with self.lock if locked else nullcontext():
                     return handler(call, *map(unquote, match.groups("")))
         return Answer(404, {"message": f"No route for {call.method} {call.path}"})
 
