@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from council_bot.config.section import Section
+from council_bot.config.values import Label, Name
 
 ProtocolName = Literal[
     "rapid-fire", "blackboard", "expert-panel", "red-blue-team", "six-thinking-hats", "delphi"
@@ -35,9 +36,9 @@ class Output(Section):
 
 
 class Labels(Section):
-    approved: str = "council-approved"
-    changes_requested: str = "council-changes-requested"
-    reviewed: str = "council-reviewed"
+    approved: Label = "council-approved"
+    changes_requested: Label = "council-changes-requested"
+    reviewed: Label = "council-reviewed"
 
 
 class JiraSync(Section):
@@ -57,7 +58,7 @@ class AutoFix(Section):
 class MemberSettings(Section):
     """Changes to a built-in member, or a new one, which needs `domain`."""
 
-    aliases: tuple[str, ...] | None = None
+    aliases: tuple[Name, ...] | None = None
     domain: str | None = None
     brief: str | None = None
     scopes: tuple[Scope, ...] | None = Field(default=None, min_length=1)
@@ -70,8 +71,8 @@ class MemberSettings(Section):
 class PresetSettings(Section):
     """Changes to a built-in preset, or a new one, which needs `members`."""
 
-    members: tuple[str, ...] | None = Field(default=None, min_length=1)
-    lead: str | None = None
+    members: tuple[Name, ...] | None = Field(default=None, min_length=1)
+    lead: Name | None = None
     protocol: ProtocolName | None = None
     deliberate: bool | None = None
     timeout: Seconds | None = None
@@ -86,7 +87,7 @@ class Instruction(Section):
 
 
 class Council(Section):
-    default_preset: str = "standard"
+    default_preset: Name = "standard"
     protocol: ProtocolName | None = None
     """Replaces the preset's protocol."""
     scoring: Scoring | None = None
@@ -100,8 +101,8 @@ class Council(Section):
     output: Output = Output()
     jira: JiraSync = JiraSync()
     auto_fix: AutoFix = AutoFix()
-    members: dict[str, MemberSettings] = Field(default_factory=dict)
-    presets: dict[str, PresetSettings] = Field(default_factory=dict)
+    members: dict[Name, MemberSettings] = Field(default_factory=dict)
+    presets: dict[Name, PresetSettings] = Field(default_factory=dict)
     exclude: tuple[str, ...] = ()
     """Paths that no member reads, as gitignore patterns."""
     instructions: tuple[Instruction, ...] = ()

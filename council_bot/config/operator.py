@@ -2,28 +2,28 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from council_bot.config.council import Council, Seconds
 from council_bot.config.section import Section
+from council_bot.config.values import Cron, Folder, Name, ProjectKey, TimeZone, Url, Variable
 from council_bot.pulls import MergeMethod
 
 
 class ForgeSettings(Section):
-    kind: str
-    """github, gitea, gitlab, bitbucket or bitbucket-dc."""
-    url: str
+    kind: Literal["github", "gitea", "gitlab", "bitbucket", "bitbucket-dc"]
+    url: Url
     """The address that people open, with any path prefix."""
-    api_url: str | None = None
+    api_url: Url | None = None
     """Only where the API is not in its usual place."""
-    token_env: str | None = None
+    token_env: Variable | None = None
     """The variable that holds the token, in place of the kind's usual one."""
     login: str | None = None
     """The bot's account, for tokens that may not ask who they are."""
 
 
 class JiraSettings(Section):
-    browse_url: str | None = None
+    browse_url: Url | None = None
     """The site that people open, where JIRA_URL is Atlassian's API gateway."""
     criteria_field: str | None = None
     """Name or id of the field that holds acceptance criteria."""
@@ -50,7 +50,7 @@ class Project(Section):
     review_status: str = "In Review"
     repositories: tuple[str, ...] = ()
     """owner/name on the first forge, or a repository's URL. `*` matches within a name."""
-    preset: str | None = None
+    preset: Name | None = None
     groups: tuple[str, ...] = ()
     """Jira groups that may push, ship and dismiss, as the assignee may."""
     shadow: bool = False
@@ -88,7 +88,7 @@ class Checks(Section):
     """A shell command that brings the dependencies. It runs in the sandbox, with network."""
     timeout: Seconds = 600
     """Seconds for each command."""
-    read_only: tuple[str, ...] = ()
+    read_only: tuple[Folder, ...] = ()
     """More folders for the sandbox to show, such as a toolchain's."""
 
 
@@ -113,20 +113,20 @@ class Retention(Section):
 
 
 class Web(Section):
-    public_url: str | None = None
+    public_url: Url | None = None
     """Where people reach the pages. Set, tickets and pull requests link to them."""
 
 
 class Digest(Section):
-    cron: str = "0 9 * * mon-fri"
-    timezone: str = "UTC"
+    cron: Cron = "0 9 * * mon-fri"
+    timezone: TimeZone = "UTC"
     issue: str | None = None
     """The Jira issue that gets it. COUNCIL_DIGEST_WEBHOOK names a Slack-compatible hook."""
 
 
 class Config(Section):
     council: Council = Council()
-    projects: dict[str, Project] = Field(default_factory=dict)
+    projects: dict[ProjectKey, Project] = Field(default_factory=dict)
     """By Jira project key."""
     forges: tuple[ForgeSettings, ...] = (
         ForgeSettings(kind="github", url="https://github.com"),
@@ -145,3 +145,10 @@ class Config(Section):
     retention: Retention = Retention()
     web: Web = Web()
     digest: Digest | None = None
+
+    @field_validator("sandbox")
+    @classmethod
+    def _wrapper_is_a_command(cls, sandbox: object) -> object:
+        if sandbox == ():
+            raise ValueError("the list is empty. Give a wrapper command, or bubblewrap, or none")
+        return sandbox

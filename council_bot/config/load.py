@@ -1,0 +1,76 @@
+"""Reading the operator's file and a repository's, and laying settings over one another."""
+
+from collections.abc import Callable
+from typing import Any
+
+from council_bot.config.council import Council
+from council_bot.config.document import parse
+from council_bot.config.operator import Config, Project
+from council_bot.config.reader import Key, Reader
+from council_bot.config.spelling import BadValue
+
+REPOSITORY_CONFIG = ".jira/council-config.yaml"
+
+Check = Callable[[Council], object]
+"""Raises `BadValue` for what the models cannot judge, such as a preset's name."""
+
+
+def read_config(content: bytes, name: str, check: Check | None = None) -> Config:
+    reader = Reader(name)
+    config = reader.config(reader.entries(parse(content, name)))
+    _check(check, config.council, reader, ("council",))
+    for key, project in config.projects.items():
+        council = project_council(config, project)
+        preset_key = ("projects", key, "preset") if project.preset else None
+        _check(check, council, reader, ("projects", key, "council"), preset_key)
+    return config
+
+
+def read_repository_config(
+    content: bytes, name: str, check: Check | None = None
+) -> tuple[Council, list[str]]:
+    """The `council:` section, and a message for each key that only the operator may set."""
+    reader = Reader(name)
+    entries = reader.entries(parse(content, name))
+    ignored = [key for key in entries if key.lower() in Config.model_fields.keys() - {"council"}]
+    council = reader.config({key: entries[key] for key in entries if key not in ignored}).council
+    _check(check, council, reader, ("council",))
+    problem = "this has no effect here. Only the operator's config can set it."
+    return council, [reader.message((key,), problem) for key in ignored]
+
+
+def layered(*layers: Council) -> Council:
+    """What a later layer really set wins. Sections combine key by key; a list is replaced."""
+    values: dict[str, Any] = {}
+    for layer in layers:
+        values = _merged(values, layer.model_dump(exclude_unset=True))
+    return Council.model_validate(values)
+
+
+def project_council(config: Config, project: Project) -> Council:
+    """The operator's settings as they hold for one project."""
+    preset = Council(default_preset=project.preset) if project.preset else Council()
+    return layered(config.council, project.council, preset)
+
+
+def _merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    return earlier | {
+        key: _merged(earlier.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in later.items()
+    }
+
+
+def _check(
+    check: Check | None,
+    council: Council,
+    reader: Reader,
+    section: Key,
+    preset_key: Key | None = None,
+) -> None:
+    if check is None:
+        return
+    try:
+        check(council)
+    except BadValue as bad:
+        key = preset_key if preset_key and bad.key == ("default_preset",) else section + bad.key
+        raise reader.error(key, bad.problem) from None

@@ -1,0 +1,63 @@
+"""Kinds of text that a setting may hold. No message repeats a value that could be a token."""
+
+import re
+from typing import Annotated
+from urllib.parse import urlsplit
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, StringConstraints
+
+from council_bot.config.spelling import nearest
+
+
+def _must_match(pattern: str, problem: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(problem)
+        return text
+
+    return AfterValidator(check)
+
+
+def _url(text: str) -> str:
+    try:
+        url = urlsplit(text)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"[\s?#]", text):
+        raise ValueError("must be an address like https://host/prefix, with no space, ? or #")
+    if "@" in url.netloc:
+        raise ValueError("must hold no user or password. Tokens come from the environment")
+    return f"{url.scheme}://{url.netloc.lower()}{url.path.rstrip('/')}"
+
+
+def _time_zone(text: str) -> str:
+    zones = {zone.lower(): zone for zone in sorted(available_timezones())}
+    if text.lower() in zones:
+        return zones[text.lower()]
+    advice = nearest(text, zones.values())
+    if not advice.endswith("?"):  # there are too many to list
+        advice = 'Give a name like "Europe/Berlin" or "UTC".'
+    raise ValueError(f"unknown time zone. {advice}")
+
+
+_Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+ProjectKey = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
+Url = Annotated[_Trimmed, AfterValidator(_url)]
+TimeZone = Annotated[_Trimmed, AfterValidator(_time_zone)]
+Label = Annotated[
+    _Trimmed,
+    _must_match(r"\S{1,255}", "a Jira label has 1 to 255 characters and no space. Use a hyphen"),
+]
+Variable = Annotated[
+    _Trimmed,
+    _must_match(
+        r"[A-Z_][A-Z0-9_]*", "must name a variable, like FORGE_TOKEN, and not be the token"
+    ),
+]
+Folder = Annotated[str, _must_match(r"/.*", "must be a full path that starts with /")]
+Cron = Annotated[
+    _Trimmed, _must_match(r"\S+(\s+\S+){4}", 'must have five fields, like "0 9 * * mon-fri"')
+]
