@@ -1,0 +1,85 @@
+"""What a model's tokens cost."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+
+from pydantic import BaseModel
+
+from council_bot.config.operator import Price
+from council_bot.council.calls import Usage
+from council_bot.errors import ConfigError
+from council_bot.members.packaged import DATA, load
+
+CACHE_READ_RATE = 0.1  # of the input price, where a price gives none
+CACHE_WRITE_RATE = 1.25  # for the five-minute cache
+_SNAPSHOT_DATE = re.compile(r"-\d{8}$")
+
+
+class _LongPrompt(BaseModel, extra="forbid"):
+    over: int
+    price: Price
+
+
+class _Listing(BaseModel, extra="forbid"):
+    price: Price
+    long_prompt: _LongPrompt | None = None
+    takes_effort: bool = True
+
+
+def price_of(model: str, overrides: Mapping[str, Price], prompt_tokens: int = 0) -> Price:
+    """The operator's price, else the listed one, with both cache prices filled in."""
+    return _filled(overrides.get(model) or _listed_price(model, prompt_tokens))
+
+
+def cost(usage: Usage, price: Price) -> float:
+    """In US dollars."""
+    read, write = _cache_prices(price)
+    return (
+        usage.input_tokens * price.input
+        + usage.output_tokens * price.output
+        + usage.cache_read_tokens * read
+        + usage.cache_write_tokens * write
+    ) / 1_000_000
+
+
+def takes_effort(model: str) -> bool:
+    """False for an unknown model too, as one that has no such setting refuses the request."""
+    listing = _listing(model)
+    return listing is not None and listing.takes_effort
+
+
+def _listed_price(model: str, prompt_tokens: int) -> Price:
+    listing = _listing(model)
+    if listing is None:
+        raise ConfigError(
+            f"No price is known for the model {model!r}, so the money caps cannot be kept. "
+            "Check its name, or add its US dollars per million tokens (0 for a local model) "
+            "to the operator's config:\n"
+            f"prices:\n  {json.dumps(model)}: {{input: DOLLARS, output: DOLLARS}}"
+        )
+    if listing.long_prompt and prompt_tokens > listing.long_prompt.over:
+        return listing.long_prompt.price
+    return listing.price
+
+
+def _filled(price: Price) -> Price:
+    read, write = _cache_prices(price)
+    return price.model_copy(update={"cache_read": read, "cache_write": write})
+
+
+def _cache_prices(price: Price) -> tuple[float, float]:
+    return (
+        price.input * CACHE_READ_RATE if price.cache_read is None else price.cache_read,
+        price.input * CACHE_WRITE_RATE if price.cache_write is None else price.cache_write,
+    )
+
+
+def _listing(model: str) -> _Listing | None:
+    return _listings().get(_SNAPSHOT_DATE.sub("", model))
+
+
+@cache
+def _listings() -> dict[str, _Listing]:
+    return {model: _Listing(**fields) for model, fields in load(DATA / "prices.yaml").items()}
