@@ -1,0 +1,87 @@
+"""What every analyzer does alike: read a changed file, and turn its hits into findings."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from council_bot.change.diff import ChangedFile
+from council_bot.council.finding import Claim, Finding, Severity, finding_id
+from council_bot.errors import TooLarge
+from council_bot.ports import Repository
+
+MAX_QUOTE_LINES = 30  # a tool may flag a whole class
+
+
+@dataclass(frozen=True)
+class Hit:
+    rule: str  # with the file and the quote, what makes it the same hit on a later commit
+    path: str
+    start: int
+    end: int
+    quote: str
+    severity: Severity
+    category: str
+    confidence: float
+    content: str
+    suggestion: str = ""
+    replacement: str | None = None
+
+
+def changed_text(file: ChangedFile, files: Repository) -> str | None:
+    """The whole file, if the change adds text to it and it is within the limit on size."""
+    if file.kind != "text" or not file.added:
+        return None
+    try:
+        content = files.read(file.path)
+    except TooLarge:
+        return None
+    return None if content is None else content.decode("utf-8-sig", "replace")
+
+
+def lines_of(text: str) -> list[str]:
+    """Numbered as git does, for which only LF ends a line."""
+    return text.replace("\r\n", "\n").split("\n")
+
+
+def is_added(file: ChangedFile, start: int, end: int) -> bool:
+    """A new file counts whole, even where it was too large to get hunks."""
+    if file.status == "added" and not file.hunks:
+        return True
+    return not file.added_numbers.isdisjoint(range(start, end + 1))
+
+
+def quoted(lines: Sequence[str], start: int, end: int) -> str:
+    return "\n".join(lines[start - 1 : min(end, start - 1 + MAX_QUOTE_LINES)])
+
+
+def findings(member: str, hits: Iterable[Hit]) -> list[Finding]:
+    """Ids hold no line number. Hits on equal lines differ by their order in the file."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    found = []
+    for hit in sorted(dict.fromkeys(hits), key=lambda hit: (hit.path, hit.start, hit.content)):
+        identity = (member, hit.rule, hit.path, " ".join(hit.quote.split()))
+        seen[identity] += 1
+        claim = Claim(
+            id=finding_id(*identity, seen[identity]),
+            member=member,
+            severity=hit.severity,
+            category=hit.category,
+            confidence=hit.confidence,
+            content=hit.content,
+        )
+        found.append(
+            Finding(
+                **claim.model_dump(exclude={"member"}),
+                file=hit.path,
+                line_start=hit.start,
+                line_end=hit.end,
+                quote=hit.quote,
+                suggestion=hit.suggestion,
+                replacement=hit.replacement,
+                members=[member],
+                claims=[claim],
+                analyzer=True,
+                verified=True,
+            )
+        )
+    return found

@@ -1,0 +1,115 @@
+"""Another tool's results, from its SARIF file."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from council_bot.change.diff import Change
+from council_bot.council.finding import Finding, Severity
+from council_bot.ports import Repository
+from integrations.analyzers.findings import Hit, changed_text, findings, is_added, lines_of, quoted
+from integrations.analyzers.sarif_log import ArtifactLocation, Result, Rule, Run, read_log
+
+MAX_MESSAGE = 2_000  # characters; some tools paste their manual into each result
+MAX_PATH = 4_096  # as on Linux
+MAX_BASES = 8  # base folders that refer to one another; tools use one or two
+SEVERITY: dict[str, Severity] = {"error": "critical", "warning": "warning", "note": "info"}
+CONFIDENCE = 0.8  # SARIF has no field for it
+
+
+class SarifFile:
+    """`root` is the folder of the repository that the tool scanned, where that is known."""
+
+    def __init__(self, content: bytes, name: str, root: Path | None) -> None:
+        self._log = read_log(content, name)
+        self._roots = [root.absolute().as_posix(), root.resolve().as_posix()] if root else []
+
+    def analyze(self, change: Change, files: Repository) -> list[Finding]:
+        by_member: dict[str, list[Hit]] = {}
+        for run in self._log.runs:
+            # The prefix keeps a tool from passing as a member, whatever it calls itself.
+            tool = "-".join(re.findall(r"[a-z0-9]+", run.tool.driver.name.lower()))[:40]
+            hits = by_member.setdefault(f"sarif:{tool or 'tool'}", [])
+            hits += self._hits(run, change, files)
+        return [found for member, hits in by_member.items() for found in findings(member, hits)]
+
+    def _hits(self, run: Run, change: Change, files: Repository) -> Iterator[Hit]:
+        @cache
+        def lines_in(path: str) -> list[str]:
+            text = changed_text(change.by_path[path], files) if path in change.by_path else None
+            return lines_of(text) if text else []
+
+        paths = set(files.paths())
+        components = (run.tool.driver, *run.tool.extensions)
+        rules = {rule.id: rule for component in components for rule in component.rules or ()}
+        for result in run.results or ():
+            rule = _rule(result, run, rules)
+            severity = SEVERITY.get(result.level or rule.default_configuration.level)
+            if not (result.stands and result.locations and severity):
+                continue
+            place = result.locations[0].physical_location
+            path = self._in_repository(_path(place.artifact_location, run), paths)
+            lines, start = lines_in(path), place.region.start_line
+            end = min(max(start, place.region.end_line), len(lines))
+            if 1 <= start <= end and is_added(change.by_path[path], start, end):
+                yield Hit(
+                    rule=rule.id,
+                    path=path,
+                    start=start,
+                    end=end,
+                    quote=quoted(lines, start, end),
+                    severity=severity,
+                    category=_category(rule),
+                    confidence=CONFIDENCE,
+                    content=_content(result, rule),
+                )
+
+    def _in_repository(self, path: str, paths: Collection[str]) -> str:
+        for root in self._roots:
+            if path.startswith(root + "/"):
+                return path.removeprefix(root + "/")
+        if not re.match(r"/|\w:/", path):
+            return path
+        # The tool ran elsewhere, as in a container: take the longest ending that is a file here.
+        endings = (path[slash.end() :] for slash in re.finditer("/", path))
+        return next((ending for ending in endings if ending in paths), path)
+
+
+def _rule(result: Result, run: Run, rules: dict[str, Rule]) -> Rule:
+    if name := result.rule_id or result.rule.id:
+        return rules.get(name) or Rule(id=name)
+    listed = run.tool.driver.rules or ()
+    return listed[result.rule_index] if 0 <= result.rule_index < len(listed) else Rule()
+
+
+def _path(location: ArtifactLocation, run: Run) -> str:
+    if location.uri is None and 0 <= location.index < len(run.artifacts):
+        location = run.artifacts[location.index].location
+    path = ""
+    for _ in range(MAX_BASES):
+        part = unquote(re.sub(r"^file:(//[^/]*)?", "", (location.uri or "")[:MAX_PATH]))
+        part = part.replace("\\", "/")
+        path = posixpath.join(part, path) if path else part
+        if location.uri_base_id not in run.original_uri_base_ids:
+            break
+        location = run.original_uri_base_ids[location.uri_base_id]
+    return posixpath.normpath(path)
+
+
+def _category(rule: Rule) -> str:
+    tagged = any(tag.lower() == "security" for tag in rule.properties.tags)
+    return "security" if tagged or rule.properties.security_severity else "bug"
+
+
+def _content(result: Result, rule: Rule) -> str:
+    message = result.message
+    template = message.text or rule.message_strings.get(message.id, message).text or "Rule broken"
+    arguments = {f"{{{n}}}": text[:MAX_MESSAGE] for n, text in enumerate(message.arguments)}
+    text = re.sub(r"\{\d+\}", lambda slot: arguments.get(slot[0], slot[0]), template[:MAX_MESSAGE])
+    # Cut between words, as half of a token would get past the masking.
+    if max(len(template), len(text)) >= MAX_MESSAGE:
+        text = text[:MAX_MESSAGE].rpartition(" ")[0] + " ..."
+    return f"{text} ({rule.id[:200]})" if rule.id else text

@@ -1,0 +1,139 @@
+"""Finds secrets and masks them, offline: no secret is ever tried against its service."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from kingfisher_sdk import Rules, Scanner
+
+from council_bot.change.diff import Change, ChangedFile
+from council_bot.change.source import MASK
+from council_bot.council.finding import SECRETS_SCANNER, Finding
+from council_bot.ports import Repository
+from integrations.analyzers.findings import Hit, changed_text, findings, is_added, lines_of
+
+MIN_KNOWN_LENGTH = 8  # masking a shorter value would blank out ordinary words
+UNGUESSABLE_LENGTH = 32  # an id would let someone test guesses at a shorter secret
+QUOTE_MARGIN = 200  # characters either side of the mask, as a minified file is one long line
+
+# The scanner lists the second half of a pair as a mere helper, along with hosts and user names.
+SECRET_HALF = re.compile(r"(secret|secret-access-key|security-token|passphrase|consumer-key)$")
+KNOWN_RULE = "council-bot-credential"
+REMEDY = (
+    "Revoke it and issue a new one, as it stays in the git history. "
+    "Read the new one from the environment or a secret store."
+)
+
+
+class _Secret(NamedTuple):
+    start: int  # in bytes
+    end: int
+    rule: str
+    second_half: bool = False
+
+
+class SecretScanner:
+    """An `Analyzer` and a `Masker`, safe across threads and forks.
+
+    Making one loads the rules, which takes seconds until they are cached. The loading frees the
+    GIL, so a command can make it on a thread while it imports other things.
+    """
+
+    def __init__(self, cache_dir: Path, known: Collection[str] = ()) -> None:
+        self._scanner = Scanner(Rules(cache_dir=cache_dir))
+        values = {value.strip() for value in known}
+        self._known = [_encoded(value) for value in values if len(value) >= MIN_KNOWN_LENGTH]
+
+    def mask(self, text: str) -> str:
+        data = _encoded(text)
+        secrets = self._scan(data)
+        return _masked(data, secrets) if secrets else text
+
+    def analyze(self, change: Change, files: Repository) -> list[Finding]:
+        hits: list[Hit] = []
+        for file in change.files:
+            if text := changed_text(file, files):
+                hits += self._hits(file, _encoded(text))
+        return findings(SECRETS_SCANNER, hits)
+
+    def _scan(self, data: bytes) -> list[_Secret]:
+        secrets = []
+        # Given NULs, the scanner may read the text as UTF-16 and count offsets in that.
+        for found in self._scanner.scan(data.replace(b"\0", b" ")):
+            rule = re.sub(r"^betterleaks\.|^.*/|\.\d+$", "", found.rule_id)
+            if found.visible or SECRET_HALF.search(rule):
+                start, end = found.location["start_offset"], found.location["end_offset"]
+                secrets.append(_Secret(start, end, rule, second_half=not found.visible))
+        # Alone, a second half looks like any hash.
+        vendors = {_vendor(secret) for secret in secrets if not secret.second_half}
+        secrets = [secret for secret in secrets if _vendor(secret) in vendors]
+        for value in self._known:
+            if value in data:
+                matches = re.finditer(re.escape(value), data)
+                secrets += (_Secret(*match.span(), KNOWN_RULE) for match in matches)
+        return sorted(secrets)
+
+    def _hits(self, file: ChangedFile, data: bytes) -> Iterator[Hit]:
+        """One for each line on which a new secret starts, and one for a new pair."""
+        secrets = self._scan(data)
+        if not secrets:
+            return
+        breaks = [match.start() for match in re.finditer(b"\n", data)]
+        lines = lines_of(_masked(data, secrets))
+        starts, vendors = set(), set()
+        for secret in sorted(secrets, key=lambda secret: secret.second_half):
+            start, end = (bisect_left(breaks, at) + 1 for at in (secret.start, secret.end - 1))
+            told = start in starts or (secret.second_half and _vendor(secret) in vendors)
+            if not told and is_added(file, start, end):
+                starts.add(start)
+                vendors.add(_vendor(secret))
+                # So that dismissing a test key does not dismiss a real one put in its place.
+                value = b"".join(data[secret.start : secret.end].split())
+                identity = repr(value) if len(value) >= UNGUESSABLE_LENGTH else ""
+                yield Hit(
+                    rule=secret.rule + identity,
+                    path=file.path,
+                    start=start,
+                    end=end,
+                    quote=_around_mask(lines[start - 1]),
+                    severity="critical",
+                    category="secret",
+                    confidence=0.95,
+                    content=f"A secret is committed here ({secret.rule}).",
+                    suggestion=REMEDY,
+                )
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _vendor(secret: _Secret) -> str:
+    return secret.rule.partition("-")[0]
+
+
+def _masked(data: bytes, secrets: list[_Secret]) -> str:
+    """`secrets` are in order, and may overlap."""
+    spans: list[list[int]] = []
+    for start, end, *_ in secrets:
+        # A rule counts bytes, so it can stop inside a character.
+        while start > 0 and data[start] & 0xC0 == 0x80:
+            start -= 1
+        while end < len(data) and data[end] & 0xC0 == 0x80:
+            end += 1
+        if spans and start <= spans[-1][1]:
+            spans[-1][1] = max(spans[-1][1], end)
+        else:
+            spans.append([start, end])
+    parts, done = [], 0
+    for start, end in spans:
+        parts += [data[done:start], re.sub(rb"[^\r\n]+", MASK.encode(), data[start:end])]
+        done = end
+    return b"".join([*parts, data[done:]]).decode("utf-8", "surrogatepass")
+
+
+def _around_mask(line: str) -> str:
+    at = line.find(MASK)
+    return line[max(at - QUOTE_MARGIN, 0) : at + len(MASK) + QUOTE_MARGIN]

@@ -1,0 +1,134 @@
+"""Where a repository's checks run. They are the pull request's code, so they get no secrets."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from council_bot.config.operator import Checks, Config
+from council_bot.errors import ConfigError, Refused
+from council_bot.ports import CheckResult, Sandbox
+from integrations.checks import bubblewrap
+from integrations.checks.process import run_bounded
+
+HOME_FOLDER = ".council-home"  # inside the work tree, so that it goes when the tree does
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+PROBE_SECONDS = 30
+
+
+def open_sandbox(config: Config, environ: Mapping[str, str]) -> Sandbox:
+    if config.sandbox == "bubblewrap":
+        return Bubblewrap(config.checks, environ)
+    return Wrapper(() if config.sandbox == "none" else config.sandbox, config.checks, environ)
+
+
+class Bubblewrap:
+    def __init__(self, checks: Checks, environ: Mapping[str, str]) -> None:
+        self._checks = checks
+        self._environ = environ
+        self._program = shutil.which("bwrap", path=environ.get("PATH", SYSTEM_PATH))
+        self._variables = _variables(checks, bubblewrap.HOME, SYSTEM_PATH)
+
+    def unusable(self) -> str | None:
+        with tempfile.TemporaryDirectory(prefix="council-probe-") as folder:
+            try:
+                subprocess.run(
+                    self._command("true", folder, network=False),
+                    env=self._variables,
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    timeout=PROBE_SECONDS,
+                    check=True,
+                )
+            except ConfigError as error:
+                return str(error)
+            except (OSError, subprocess.SubprocessError) as error:
+                said = (getattr(error, "stderr", None) or b"").decode("utf-8", "replace").strip()
+                return (
+                    f"bubblewrap cannot start here ({said or type(error).__name__}). Allow "
+                    "unprivileged user namespaces, or set `sandbox` to a wrapper command."
+                )
+        return None
+
+    async def run(self, command: str, folder: str, *, network: bool = False) -> CheckResult:
+        words = self._command(command, folder, network=network)
+        outcome = await run_bounded(words, folder, self._variables, self._checks.timeout)
+        return CheckResult(command, *outcome)
+
+    def _command(self, command: str, folder: str, *, network: bool) -> list[str]:
+        if self._program is None:
+            raise ConfigError(
+                "bubblewrap (bwrap) is not on PATH. Install it, or set `sandbox` to a wrapper "
+                "command such as a container."
+            )
+        shown = [*bubblewrap.system_paths(), *map(Path, self._checks.read_only)]
+        if missing := next((path for path in shown if not path.exists()), None):
+            raise ConfigError(f"checks.read_only names {missing}, which does not exist. Mend it.")
+        tree = Path(folder).resolve()
+        if problem := bubblewrap.exposure(shown, self._environ):
+            raise ConfigError(problem)
+        options = bubblewrap.options(shown, tree, _home(tree), network=network)
+        return [self._program, *options, "--", "sh", "-c", command]
+
+
+class Wrapper:
+    """The operator's own command around each check, or none. Isolation is that command's job.
+
+    In its words, `{folder}` becomes the work tree, and `{network}` becomes `bridge` for the setup
+    command and `none` for a check, as a container's `--network` takes them.
+    """
+
+    def __init__(self, words: tuple[str, ...], checks: Checks, environ: Mapping[str, str]) -> None:
+        self._words = words
+        self._checks = checks
+        # A relative entry would let the pull request supply the wrapper.
+        folders = environ.get("PATH", SYSTEM_PATH).split(os.pathsep)
+        self._path = os.pathsep.join([*filter(os.path.isabs, folders), SYSTEM_PATH])
+        self._program = shutil.which(words[0], path=self._path) if words else None
+
+    def unusable(self) -> str | None:
+        if self._words and self._program is None:
+            return f"The sandbox command {self._words[0]} is not on PATH. Install it, or mend `sandbox`."
+        return None
+
+    async def run(self, command: str, folder: str, *, network: bool = False) -> CheckResult:
+        if problem := self.unusable():
+            raise ConfigError(problem)
+        tree = Path(folder).resolve()
+        words = [str(Path(self._program).absolute())] if self._program else []
+        for word in self._words[1:]:
+            filled = word.replace("{network}", "bridge" if network else "none")
+            words.append(filled.replace("{folder}", str(tree)))
+        variables = _variables(self._checks, str(_home(tree)), self._path)
+        words += ["sh", "-c", command]
+        outcome = await run_bounded(words, folder, variables, self._checks.timeout)
+        return CheckResult(command, *outcome)
+
+
+def _variables(checks: Checks, home: str, path: str) -> dict[str, str]:
+    """What `setup` installed comes first, then the operator's toolchains, then the bot's Python."""
+    toolchains = (f"{folder}/bin" for folder in checks.read_only)
+    folders = [f"{home}/.local/bin", *toolchains, str(Path(sys.executable).parent), path]
+    return {
+        "PATH": os.pathsep.join(folders),
+        "HOME": home,
+        "LANG": "C.UTF-8",
+        "CI": "true",
+        "NO_COLOR": "1",
+        # A fix of the same size in the same second would run from stale bytecode.
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+
+
+def _home(tree: Path) -> Path:
+    home = tree / HOME_FOLDER
+    if home.is_symlink() or home.is_file():
+        raise Refused(f"The repository has its own {HOME_FOLDER}, which checks need. Remove it.")
+    if not home.exists():
+        home.mkdir(exist_ok=True)
+        for name in (".gitignore", ".ignore"):
+            (home / name).write_text("*\n")
+    return home
