@@ -1,0 +1,176 @@
+"""The `Git` port, on a cached bare clone of each repository."""
+
+import hashlib
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from council_bot.change.diff import Change
+from council_bot.change.names import is_inside, path_text
+from council_bot.config.operator import Retention
+from council_bot.errors import HeadMoved, Refused, Unavailable
+from council_bot.ports import Checkout, Repository, WorkTree
+from council_bot.pulls import Remote, RemoteRef
+from integrations.git import commits
+from integrations.git.cache import Clone, older
+from integrations.git.command import GitFailed
+from integrations.git.folder import Folder, export, remove, scratch_folder
+from integrations.git.network import NoSuchRef, connected, fault
+from integrations.git.store import CommitFiles
+
+PATHS_PER_COMMAND = 2000  # stays under the system's limit on a command line
+
+_HASH = re.compile(r"[0-9a-f]{40}")
+_BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-+/]|/\.|[/.]$|\.lock(/|$)|^$")
+_PASSING_REJECTION = re.compile(r"cannot lock|failed to (lock|update ref)|unpack(er)? error")
+
+
+class Clones:
+    def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
+        self._clones = folder.absolute() / "repositories"
+        self._scratch = folder.absolute() / "scratch"
+        self._environ = environ
+
+    def checkout(self, base: RemoteRef, head: RemoteRef, commit: str) -> Checkout:
+        clone = self._open(base.remote)
+        if head.remote == base.remote:
+            tip, found = clone.fetch(base.remote, _ref(base.ref), _ref(head.ref))
+        else:
+            (tip,) = clone.fetch(base.remote, _ref(base.ref))
+            (found,) = clone.fetch(head.remote, _ref(head.ref))
+        if found != commit:
+            raise HeadMoved(f"{head.ref} is at {found[:12]}, not {commit[:12]}. Review it again.")
+        if not (fork := clone.git.text("merge-base", tip, commit, ok=(0, 1))):
+            raise Refused(
+                f"{head.ref} and {base.ref} share no history, so there is no merge base to "
+                "compare with. Rebase the branch onto its target."
+            )
+        return Checkout(
+            change=Change(fork, commit, clone.diff(fork, commit)),
+            head=CommitFiles(clone, commit),
+            merge_base=(at_fork := CommitFiles(clone, fork)),
+            trusted=at_fork if tip == fork else CommitFiles(clone, tip),
+        )
+
+    def diff(self, remote: Remote, old: str, new: str, paths: Collection[str]) -> Change | None:
+        clone = self._open(remote, new)
+        try:
+            clone.need(remote, _hash(old))
+        except NoSuchRef:
+            return None
+        wanted = sorted(set(filter(is_inside, paths)))
+        starts = range(0, len(wanted), PATHS_PER_COMMAND)
+        parts = (clone.diff(old, new, wanted[at : at + PATHS_PER_COMMAND]) for at in starts)
+        return Change(old, new, tuple(file for part in parts for file in part))
+
+    def tip(self, remote: Remote, branch: str) -> str | None:
+        try:
+            return self._open(remote).fetch(remote, _branch(branch))[0]
+        except NoSuchRef:
+            return None
+
+    def files(self, remote: Remote, commit: str) -> Repository:
+        return CommitFiles(self._open(remote, commit), commit)
+
+    def message(self, remote: Remote, commit: str) -> str:
+        return self._open(remote, commit).git.text("log", "-1", "--format=%B", commit, "--")
+
+    def conflicts(self, remote: Remote, ours: str, theirs: str) -> list[str]:
+        options = ("--write-tree", "--name-only", "--no-messages", "--allow-unrelated-histories")
+        git = self._open(remote, ours, theirs).git
+        listed = git.run("merge-tree", *options, "-z", ours, theirs, ok=(0, 1))
+        return [path_text(name) for name in listed.split(b"\0")[1:] if name]
+
+    @contextmanager
+    def scratch(self, remote: Remote, commit: str) -> Iterator[WorkTree]:
+        files = CommitFiles(self._open(remote, commit), commit)
+        self._scratch.mkdir(exist_ok=True)
+        with scratch_folder(self._scratch, partial(export, files)) as root:
+            yield Folder(root, files.paths, scratch=True)
+
+    def commit(
+        self,
+        remote: Remote,
+        parent: str,
+        edits: Mapping[str, bytes | None],
+        message: str,
+        at: datetime,
+    ) -> str:
+        clone = self._open(remote, parent)
+        ref = clone.new_ref()
+        script = commits.header(ref, parent, message, at)
+        script += commits.changes(CommitFiles(clone, parent).entries, edits)
+        # A pack's lock is named for its content, so a killed attempt would block the next.
+        git = clone.git.with_config({"fastimport.unpackLimit": "1000000"})
+        git.run("fast-import", "--quiet", stdin=script)
+        return clone.keep(ref)
+
+    def push(self, remote: Remote, commit: str, branch: str, expected: str | None) -> None:
+        clone, ref = self._open(remote, commit), _branch(branch)
+        if expected is not None:
+            clone.need(remote, _hash(expected))
+            if clone.git.text("merge-base", expected, commit, ok=(0, 1)) != expected:
+                raise Refused(
+                    f"{commit[:12]} does not build on {expected[:12]}, and pushes are never "
+                    "forced. Make the commit again on the branch's head."
+                )
+        # After the check above, the lease can only fast-forward. A plain push would also
+        # succeed on a branch that was rewound or deleted, and bring back what was dropped.
+        lease = f"--force-with-lease={ref}:{expected or ''}"
+        git = connected(clone.git, remote, self._environ)
+        try:
+            git.run("push", "--porcelain", lease, "--", remote.url, f"{commit}:{ref}")
+        except GitFailed as failure:
+            rejection = re.search(r"\[(?:remote )?rejected\].*", git.redact(failure.output))
+            if not rejection:
+                raise fault(failure, remote, "push to") from None
+            if (now := self.tip(remote, branch)) != commit:
+                moved = now != expected or "stale info" in rejection[0]
+                raise _rejected(branch, f"{rejection[0]} {failure.summary}", moved) from None
+
+    def prune(self, now: datetime, retention: Retention) -> None:
+        unused_before = (now - timedelta(days=retention.clone_days)).timestamp()
+        abandoned_before = (now - timedelta(hours=retention.scratch_hours)).timestamp()
+        for folder in [*self._scratch.glob("*"), *self._clones.glob("*.tmp")]:
+            if older(folder, abandoned_before):
+                remove(folder)
+        for folder in list(self._clones.glob("*.git")):
+            Clone(folder, self._environ).prune(now.timestamp(), unused_before)
+
+    def _open(self, remote: Remote, *needed: str) -> Clone:
+        name = hashlib.sha256(remote.url.encode()).hexdigest()[:24]
+        clone = Clone(self._clones / f"{name}.git", self._environ)
+        clone.open()
+        for commit in needed:
+            clone.need(remote, _hash(commit))
+        return clone
+
+
+def _rejected(branch: str, reason: str, moved: bool) -> HeadMoved | Refused | Unavailable:
+    if moved:
+        return HeadMoved(f"{branch} has moved, so nothing was pushed. Run it again.")
+    if _PASSING_REJECTION.search(reason):
+        return Unavailable(f"The forge could not update {branch}: {reason}. Try again.")
+    return Refused(
+        f"The forge refused the push to {branch}: {reason}. "
+        "If the branch is protected, let the bot push to it, or apply the change by hand."
+    )
+
+
+def _hash(commit: str) -> str:
+    if not _HASH.fullmatch(commit):
+        raise Refused(f"{commit!r} is not a commit. Give its full hash.")
+    return commit
+
+
+def _ref(name: str) -> str:
+    if _BAD_REF.search(name):
+        raise Refused(f"{name!r} is not a name that git allows. Check the branch's name.")
+    return name
+
+
+def _branch(name: str) -> str:
+    return _ref(f"refs/heads/{name}")

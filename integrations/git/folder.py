@@ -1,0 +1,199 @@
+"""Files on disk that a fix may change, reached without ever following a symlink."""
+
+import errno
+import os
+import secrets
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+from council_bot.change.limits import MAX_FILE_BYTES
+from council_bot.change.names import is_inside, is_under, path_bytes, require_inside
+from council_bot.change.parse import SUBMODULE, SYMLINK
+from council_bot.errors import Refused, TooLarge, Unavailable
+from council_bot.ports import Match
+from integrations.git.store import CommitFiles, file_too_large, search_terms
+
+BINARY_PROBE_BYTES = 8000  # git calls a file binary for a NUL this early
+
+
+class Folder:
+    """Shows a commit's files and those written since: not ignored ones, nor a check's litter."""
+
+    def __init__(self, root: Path, listed: Callable[[], Collection[str]], *, scratch: bool) -> None:
+        self._root = root
+        self._listed = listed
+        self._scratch = scratch
+        self._written: frozenset[str] = frozenset()
+
+    @property
+    def folder(self) -> str:
+        return str(self._root)
+
+    @property
+    def files(self) -> Self:
+        return self
+
+    def paths(self) -> Collection[str]:
+        return [path for path, mode in self._modes() if stat.S_ISREG(mode)]
+
+    def read(self, path: str) -> bytes | None:
+        with suppress(FileNotFoundError, NotADirectoryError), self._place(path) as (parent, name):
+            if not stat.S_ISREG(_mode(parent, name)) or not self._knows(path):
+                return None
+            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+            with os.fdopen(os.open(name, flags, dir_fd=parent), "rb") as file:
+                if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                    raise file_too_large(path)
+                return file.read()
+        return None
+
+    def search(self, text: str, under: str, limit: int) -> list[Match]:
+        terms = search_terms(text, under)
+        return list(islice(self._matches(*terms), max(limit, 0))) if terms else []
+
+    def write(self, path: str, content: bytes | None) -> None:
+        try:
+            with self._place(path, create=content is not None) as (parent, name):
+                mode = _mode(parent, name)
+                if mode and not self._scratch and not self._knows(path):
+                    raise Refused(f"{path} is ignored by git, so it is left alone.")
+                if content is None:
+                    os.unlink(name, dir_fd=parent)
+                else:
+                    _replace(parent, name, content, mode)
+                    self._written |= {path}
+        except (FileNotFoundError, NotADirectoryError):
+            if content is not None:
+                raise Refused(f"A file stands where {path} needs a folder. Move it.") from None
+
+    def copy_to(self, target: Path) -> None:
+        found = [(_on_disk(path), mode) for path, mode in self._modes()]
+        for name, mode in found:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+                shutil.copy2(self._root / name, target / name, follow_symlinks=False)
+
+    def _knows(self, path: str) -> bool:
+        return path in self._written or path in self._listed()
+
+    def _modes(self, under: str = "") -> Iterator[tuple[str, int]]:
+        for path in sorted({*self._listed(), *self._written}):
+            if is_under(path, under):
+                with suppress(OSError, Refused), self._place(path) as (parent, name):
+                    yield path, os.lstat(name, dir_fd=parent).st_mode
+
+    def _matches(self, wanted: bytes, under: str) -> Iterator[Match]:
+        for path, _ in self._modes(under):
+            try:
+                content = self.read(path) or b""
+            except (Refused, TooLarge):
+                continue
+            if wanted in content and b"\0" not in content[:BINARY_PROBE_BYTES]:
+                lines = enumerate(content.split(b"\n"), 1)
+                yield from (Match(path, number) for number, line in lines if wanted in line)
+
+    @contextmanager
+    def _place(self, path: str, *, create: bool = False) -> Iterator[tuple[int, bytes]]:
+        """The file's open folder and its name there. A running check cannot swap either."""
+        require_inside(path)
+        *folders, name = path_bytes(path).split(b"/")
+        flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+        parent = os.open(self._root, flags)
+        try:
+            for folder in folders:
+                if not _mode(parent, folder) and create:
+                    os.mkdir(folder, dir_fd=parent)
+                outer, parent = parent, os.open(folder, flags, dir_fd=parent)
+                os.close(outer)
+            yield parent, name
+        except (FileNotFoundError, NotADirectoryError):
+            raise
+        except OSError as error:
+            reason = "it is reached by a symlink" if error.errno == errno.ELOOP else error.strerror
+            raise Refused(f"{path} cannot be used: {reason}. Choose another file.") from None
+        finally:
+            os.close(parent)
+
+
+def _mode(parent: int, name: bytes) -> int:
+    """0 if there is nothing of that name."""
+    try:
+        mode = os.lstat(name, dir_fd=parent).st_mode
+    except FileNotFoundError:
+        return 0
+    if stat.S_ISLNK(mode):
+        raise OSError(errno.ELOOP, "symlink")
+    return mode
+
+
+def _replace(parent: int, name: bytes, content: bytes, mode: int) -> None:
+    """By renaming, so that no crash leaves half a file and no hard link is written through."""
+    draft = f".council-{secrets.token_hex(8)}"
+    opened = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=parent)
+    try:
+        with os.fdopen(opened, "wb") as file:
+            file.write(content)
+            if mode:
+                os.fchmod(opened, mode & 0o777)
+        os.replace(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=parent)
+
+
+def _on_disk(path: str) -> str:
+    return os.fsdecode(path_bytes(path))
+
+
+@contextmanager
+def scratch_folder(parent: Path | None, fill: Callable[[Path], None]) -> Iterator[Path]:
+    """It has no .git, so it leads to no repository, and git never runs in it."""
+    holder = Path(tempfile.mkdtemp(prefix="council-", dir=parent))
+    try:
+        root = holder / "tree"
+        try:
+            root.mkdir()
+            fill(root)
+        except OSError as error:
+            raise Unavailable(
+                f"A scratch copy of the files could not be made: {error.strerror}. "
+                f"Check the free space and permissions of {holder.parent}."
+            ) from None
+        yield root
+    finally:
+        remove(holder)
+
+
+def export(files: CommitFiles, root: Path) -> None:
+    """Write each blob's exact bytes."""
+    entries = [(root / _on_disk(path), e) for path, e in files.entries.items() if is_inside(path)]
+    # Folders first and symlinks last: in a crafted tree, one name can be both.
+    for folder in {place if mode == SUBMODULE else place.parent for place, (mode, _) in entries}:
+        folder.mkdir(parents=True, exist_ok=True)
+    for place, (mode, blob) in entries:
+        if mode not in (SYMLINK, SUBMODULE):
+            with place.open("wb") as file:
+                files.store.copy(blob, file.write)
+            place.chmod(int(mode, 8) & 0o777)
+    for place, (mode, blob) in entries:
+        if mode == SYMLINK:
+            target = bytearray()
+            files.store.copy(blob, target.extend, MAX_FILE_BYTES)
+            with suppress(FileExistsError, ValueError):
+                place.symlink_to(os.fsdecode(bytes(target)))
+
+
+def remove(folder: Path) -> None:
+    """Some tools leave folders that even their owner may not empty."""
+    for parent, names, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,163 @@
+"""A change taken from a person's own work tree."""
+
+import hashlib
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from council_bot.change.diff import Change
+from council_bot.change.names import path_text
+from council_bot.errors import ConfigError
+from council_bot.ports import Checkout, WorkTree
+from integrations.git.command import GitCommand, GitFailed
+from integrations.git.folder import Folder, scratch_folder
+from integrations.git.snapshot import snapshot, temporary_store
+from integrations.git.store import CommitFiles
+
+MAIN_BRANCHES = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
+
+# A git hook that starts us sets some of these, and they would outrank the path we were given.
+_MISLEADING = {
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"),
+    *("GIT_CONFIG", "GIT_CONFIG_PARAMETERS", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"),
+}
+_DEEPEN = (
+    "This clone is shallow: run `git fetch --unshallow` and fetch the base branch, "
+    "or set `fetch-depth: 0` in CI."
+)
+
+
+@dataclass(frozen=True)
+class LocalCheckout:
+    """`checkout.head` holds the files as they were when read; `tree` is the live work tree."""
+
+    checkout: Checkout
+    root: Path
+    tree: Folder
+    dirty: frozenset[str]
+
+
+@dataclass(frozen=True)
+class _Location:
+    git: GitCommand
+    under: str
+    index: Path
+    objects: Path
+    object_format: str
+    shallow: bool
+
+
+def local_checkout(path: Path, *, changed_only: bool, diff_base: str | None) -> LocalCheckout:
+    try:
+        return _checkout(_locate(path), changed_only, diff_base)
+    except GitFailed as failure:
+        raise ConfigError(_explain(failure, _shown(path))) from None
+    except OSError as error:
+        name = _shown(error.filename or path)
+        raise ConfigError(f"{name} cannot be used: {error.strerror}. Check the path.") from None
+
+
+@contextmanager
+def copy_of(local: LocalCheckout) -> Iterator[WorkTree]:
+    listed = frozenset(local.tree.paths())
+    with scratch_folder(None, local.tree.copy_to) as root:
+        yield Folder(root, lambda: listed, scratch=True)
+
+
+def _checkout(here: _Location, changed_only: bool, diff_base: str | None) -> LocalCheckout:
+    head, tip = _commits(here, diff_base)
+    base = _merge_base(here, head, tip, diff_base) if changed_only else None
+    store = temporary_store(here.objects, here.object_format, os.environ)
+    tree, dirty = snapshot(here.git, here.index, store, here.under)
+    empty = hashlib.new(here.object_format, b"tree 0\0").hexdigest()
+    files = store.diff(base or empty, tree, [here.under] if here.under else [])
+    if here.under and not changed_only and not files:
+        raise ConfigError(
+            f"{here.under} is empty or ignored by git, so there is nothing to review. "
+            "Name another path, or track it with `git add --force`."
+        )
+    current = CommitFiles(store, tree)
+    checkout = Checkout(
+        change=Change(base, head or "0" * len(empty), files),
+        head=current,
+        merge_base=CommitFiles(store, base) if base else None,
+        trusted=CommitFiles(store, tip or head or empty),
+    )
+    root = here.git.folder
+    return LocalCheckout(checkout, root, Folder(root, current.paths, scratch=False), dirty)
+
+
+def _locate(path: Path) -> _Location:
+    if not path.exists():
+        raise ConfigError(f"{_shown(path)} does not exist. Name a file or folder in a repository.")
+    place = path.resolve()
+    environ = {name: value for name, value in os.environ.items() if name not in _MISLEADING}
+    environ["GIT_ALLOW_PROTOCOL"] = "none"  # a partial clone would fetch, by its own config
+    answer = GitCommand(place if place.is_dir() else place.parent, environ).run(
+        *("rev-parse", "--path-format=absolute", "--show-toplevel", "--show-prefix"),
+        *("--git-path", "index", "--git-path", "objects"),
+        *("--show-object-format", "--is-shallow-repository", "--is-inside-work-tree"),
+    )
+    fields = os.fsdecode(answer).split("\n")[:-1]
+    if len(fields) != 7 or fields[6] != "true":
+        raise ConfigError(
+            f"git cannot tell where {_shown(path)} lies in its work tree. Use git 2.38 or "
+            "newer, and a folder with no line break in its name."
+        )
+    root, prefix, index, objects, object_format, shallow, _ = fields
+    under = _shown(prefix.rstrip("/") if place.is_dir() else prefix + place.name)
+    git = GitCommand(Path(root), environ)
+    return _Location(git, under, Path(index), Path(objects), object_format, shallow == "true")
+
+
+def _commits(here: _Location, diff_base: str | None) -> tuple[str | None, str | None]:
+    """HEAD and the base branch's tip. Names go to standard input, where none is an option."""
+    names = ("HEAD", *(MAIN_BRANCHES if diff_base is None else [diff_base]))
+    asked = b"".join(os.fsencode(f"{name}^{{commit}}\n") for name in names)
+    answer = here.git.run("cat-file", "--batch-check=%(objectname)", stdin=asked, ok=(0, 128))
+    # Git stops at a name like `main@{upstream}` when there is none; other misses get a line.
+    head, *tips = [None if b" " in line else line.decode() for line in answer.split(b"\n")]
+    tip = next(filter(None, tips), None)
+    if diff_base is not None and (tip is None or not diff_base.isprintable()):
+        remedy = _DEEPEN if here.shallow else "Check its spelling, or `git fetch` it."
+        raise ConfigError(f"--diff-base {diff_base!r} is no branch, tag or commit here. {remedy}")
+    return head, tip
+
+
+def _merge_base(here: _Location, head: str | None, tip: str | None, diff_base: str | None) -> str:
+    if not head:
+        raise ConfigError(
+            "This branch has no commit yet, so there is nothing to compare with. "
+            "Leave out --changed-only to review the files whole."
+        )
+    if not tip:
+        raise ConfigError(
+            f"No main branch was found (tried {', '.join(MAIN_BRANCHES)}). "
+            f"Name the branch to compare with in --diff-base. {_DEEPEN * here.shallow}".strip()
+        )
+    if base := here.git.text("merge-base", tip, head, ok=(0, 1)):
+        return base
+    remedy = _DEEPEN if here.shallow else "Name a branch that it grew from in --diff-base."
+    raise ConfigError(f"HEAD has no merge base with {diff_base or 'the main branch'}. {remedy}")
+
+
+def _explain(failure: GitFailed, path: str) -> str:
+    said = failure.complaint
+    if "dubious ownership" in said or "unsafe repository" in said:
+        root = said.partition("'")[2].partition("\n")[0].rpartition("'")[0]
+        return (
+            f"git distrusts {root}, which another user owns (dubious ownership). If you trust "
+            f"it, run `git config --global --add safe.directory {shlex.quote(root)}`."
+        )
+    if "not a git repository" in said or "must be run in a work tree" in said:
+        return f"{path} is not in a git repository's work tree. Name one, or run `git init` there."
+    if "unable to read" in said:
+        return f"{failure}. In a partial clone, run `git diff` against the base once to fetch it."
+    return f"{failure}. Check that `git status` works in {path}."
+
+
+def _shown(path: Path | str) -> str:
+    return path_text(os.fsencode(path))

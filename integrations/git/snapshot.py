@@ -1,0 +1,94 @@
+"""Records a person's work tree as a git tree, in a temporary store. Theirs is only read."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from council_bot.change import limits
+from council_bot.change.names import is_under, path_bytes, path_text
+from council_bot.change.parse import change_too_large
+from integrations.git.command import GitCommand
+from integrations.git.store import Store, lay_out
+
+_HARMLESS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "",
+    "core.splitIndex": "false",  # it would write beside the real index
+    "core.safecrlf": "false",
+    "core.looseCompression": "0",
+}
+_SWITCHED_OFF = {
+    "filter": {"clean": "", "smudge": "", "process": "", "required": "false"},
+    "hook": {"enabled": "false"},
+}
+
+
+def temporary_store(objects: Path, object_format: str, environ: Mapping[str, str]) -> Store:
+    """It reads `objects` too, and is deleted with the last reference to it."""
+    folder = Path(tempfile.mkdtemp(prefix="council-"))
+    store = Store(folder, environ)
+    weakref.finalize(store, shutil.rmtree, folder, ignore_errors=True)
+    lay_out(folder, object_format)
+    (folder / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+    return store
+
+
+def snapshot(git: GitCommand, index: Path, store: Store, under: str) -> tuple[str, frozenset[str]]:
+    """The tree's hash, and the paths with uncommitted edits."""
+    with suppress(FileNotFoundError):
+        shutil.copy2(index, store.folder / "index")  # git needs its time to spot recent edits
+    git = _disarmed(git).with_environ(
+        GIT_INDEX_FILE=str(store.folder / "index"),
+        GIT_OBJECT_DIRECTORY=str(store.folder / "objects"),
+    )
+    states = _states(git)
+    unstaged = {path: state for path, state in states.items() if state[1] != " "}
+    if _past_limit(git.folder, unstaged):
+        unstaged = {path: state for path, state in unstaged.items() if is_under(path, under)}
+        if limit := _past_limit(git.folder, unstaged):
+            raise change_too_large(f"{limit} that git neither ignores nor has staged")
+    gone = {path for path, state in unstaged.items() if state[1] == "D" and state != "UD"}
+    _stage(git, gone, "--force-remove")
+    _stage(git, unstaged.keys() - gone, "--add", "--remove", "--replace")
+    return git.text("write-tree", "--missing-ok"), frozenset(states)
+
+
+def _disarmed(git: GitCommand) -> GitCommand:
+    """Keep the settings that shape content, such as core.autocrlf; drop those that run code."""
+    settings = dict(_HARMLESS)
+    for key in os.fsdecode(git.run("config", "--list", "--name-only", "-z")).split("\0"):
+        driver = key.rpartition(".")[0]
+        section, named, _ = driver.partition(".")
+        if named and section in _SWITCHED_OFF:
+            settings |= {f"{driver}.{name}": off for name, off in _SWITCHED_OFF[section].items()}
+    return git.with_config(settings)
+
+
+def _states(git: GitCommand) -> dict[str, str]:
+    # To find edits inside a submodule, git would run there, under that repository's config.
+    options = ("--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+    records = git.run("status", "--porcelain", "-z", *options).split(b"\0")[:-1]
+    # A name that ends in a slash is another repository, which this one does not track.
+    return {path_text(each[3:]): each[:2].decode() for each in records if each[-1:] != b"/"}
+
+
+def _past_limit(root: Path, paths: Collection[str]) -> str | None:
+    if len(paths) > limits.MAX_FILES:
+        return f"{limits.MAX_FILES:,} files"
+    size = 0
+    for path in paths:
+        with suppress(OSError):
+            size += (root / os.fsdecode(path_bytes(path))).lstat().st_size
+    return (
+        f"{limits.MAX_STREAM_BYTES // limits.MB:,} MB" if size > limits.MAX_STREAM_BYTES else None
+    )
+
+
+def _stage(git: GitCommand, paths: Collection[str], *options: str) -> None:
+    if paths:
+        names = b"".join(path_bytes(path) + b"\0" for path in sorted(paths))
+        git.run("update-index", *options, "-z", "--stdin", stdin=names)

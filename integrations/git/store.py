@@ -1,0 +1,177 @@
+"""A bare repository of our own making, where no outside config or attribute has a say."""
+
+import os
+import posixpath
+import subprocess
+import threading
+import weakref
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from council_bot.change.diff import ChangedFile
+from council_bot.change.limits import MAX_FILE_BYTES, MB
+from council_bot.change.names import is_inside, path_bytes, path_text
+from council_bot.change.parse import DIFF_OPTIONS, SUBMODULE, parse_diff
+from council_bot.errors import TooLarge, Unavailable
+from council_bot.ports import Match
+from integrations.git.command import GitCommand, GitFailed, stop
+
+PROGRAM_VARIABLES = ("PATH", "TMPDIR", "GIT_EXEC_PATH", "LD_LIBRARY_PATH", "DEVELOPER_DIR")
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+
+
+def lay_out(folder: Path, object_format: str = "sha1") -> None:
+    """What `git init --bare` makes, with no template, no subprocess and refs as plain files."""
+    for name in ("objects/info", "objects/pack", "refs", "info"):
+        (folder / name).mkdir(parents=True)
+    (folder / "HEAD").write_text("ref: refs/heads/unused\n")
+    (folder / "config").write_text(
+        "[core]\nrepositoryformatversion = 1\nbare = true\n"
+        f"[extensions]\nobjectformat = {object_format}\n"
+    )
+    # This outranks every .gitattributes, so content alone makes a file binary.
+    (folder / "info/attributes").write_text("* !diff !merge !filter !text\n")
+
+
+def file_too_large(path: str) -> TooLarge:
+    return TooLarge(f"{path} is larger than {MAX_FILE_BYTES // MB} MB, so it is not read.")
+
+
+def search_terms(text: str, under: str) -> tuple[bytes, str] | None:
+    """The bytes to find and the path to look under; None where no line can match."""
+    place = posixpath.normpath(under) if under else "."
+    if not text or "\n" in text or "\0" in text or not (place == "." or is_inside(place)):
+        return None
+    return text.encode("utf-8", "replace"), "" if place == "." else place
+
+
+class Store:
+    def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
+        self.folder = folder
+        self.git = GitCommand(
+            folder, {name: environ[name] for name in PROGRAM_VARIABLES if name in environ}
+        ).with_environ(
+            GIT_DIR=str(folder),
+            GIT_CONFIG_GLOBAL=os.devnull,
+            GIT_CONFIG_NOSYSTEM="1",
+            GIT_ATTR_NOSYSTEM="1",
+            GIT_REF_PARANOIA="0",  # a ref that another process renames meanwhile is no damage
+        )
+        self._lock = threading.Lock()
+        self._reader: subprocess.Popen[bytes] | None = None
+
+    def diff(self, old: str, new: str, paths: Collection[str] = ()) -> tuple[ChangedFile, ...]:
+        only = map(path_bytes, paths)
+        with self.git.stream("diff-tree", "-r", *DIFF_OPTIONS, old, new, "--", *only) as stream:
+            return parse_diff(stream, self._sizes)
+
+    def _sizes(self, blobs: Collection[str]) -> dict[str, int]:
+        asked = "".join(f"{blob}\n" for blob in blobs).encode()
+        answer = self.git.text("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked)
+        if "missing" in answer:
+            raise GitFailed("cat-file", "unable to read a file's content")
+        return dict(zip(blobs, map(int, answer.split()), strict=True))
+
+    def copy(self, name: str, write: Callable[[bytes], object], limit: int | None = None) -> bool:
+        """Hand an object's bytes to `write`. False, with nothing written, past the limit."""
+        with self._lock:
+            reader, self._reader = self._reader or self._start_reader(), None
+            try:
+                if _copy_object(reader, name, write, limit):
+                    self._reader = reader
+            finally:
+                # With part of an answer left in its pipe, it could not be asked again.
+                if self._reader is None:
+                    self._stop_reader()
+            return self._reader is not None
+
+    def _start_reader(self) -> subprocess.Popen[bytes]:
+        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+        reader = self.git.start("cat-file", "--batch", stdin=pipe, stderr=nowhere)
+        self._stop_reader = weakref.finalize(self, stop, reader)
+        return reader
+
+
+def _copy_object(
+    reader: subprocess.Popen[bytes], name: str, write: Callable[[bytes], object], limit: int | None
+) -> bool:
+    assert reader.stdin and reader.stdout
+    lost = Unavailable(
+        f"git could not read object {name[:12]}. Try again; "
+        "if this is a partial clone, use a full one."
+    )
+    try:
+        reader.stdin.write(f"{name}\n".encode())
+        reader.stdin.flush()
+    except BrokenPipeError:
+        raise lost from None
+    header = reader.stdout.readline().split()
+    if len(header) != 3:
+        raise lost
+    left = int(header[2])
+    if limit is not None and left > limit:
+        return False
+    while left:
+        if not (piece := reader.stdout.read(min(left, MB))):
+            raise lost
+        write(piece)
+        left -= len(piece)
+    reader.stdout.read(1)
+    return True
+
+
+class CommitFiles:
+    """The files of a commit or tree. A symlink reads as the text of its target's name."""
+
+    def __init__(self, store: Store, tree: str) -> None:
+        self.store = store
+        self._tree = tree
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        entries = {}
+        for record in self.store.git.run("ls-tree", "-r", "-z", self._tree).split(b"\0")[:-1]:
+            about, _, name = record.partition(b"\t")
+            mode, _, blob = about.decode().split()
+            entries[path_text(name)] = Entry(mode, blob)
+        return entries
+
+    @cached_property
+    def _blobs(self) -> dict[str, str]:
+        return {path: blob for path, (mode, blob) in self.entries.items() if mode != SUBMODULE}
+
+    def paths(self) -> Collection[str]:
+        return self._blobs.keys()
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self._blobs:
+            return None
+        pieces: list[bytes] = []
+        if not self.store.copy(self._blobs[path], pieces.append, MAX_FILE_BYTES):
+            raise file_too_large(path)
+        return b"".join(pieces)
+
+    def search(self, text: str, under: str, limit: int) -> list[Match]:
+        if not (terms := search_terms(text, under)) or limit < 1:
+            return []
+        wanted, place = terms
+        command = ("grep", "-F", "-I", "-n", "-z", "-f", "-", self._tree, "--")
+        only = [path_bytes(place)] if place else []
+        with self.store.git.stream(*command, *only, stdin=wanted, ok=(0, 1)) as stream:
+            return list(islice(self._matches(stream), limit))
+
+    def _matches(self, stream: IO[bytes]) -> Iterator[Match]:
+        record = b""
+        for line in stream:
+            record += line
+            if b"\0" in line:  # until then, the line break was part of a name
+                name, number, _ = record.split(b"\0", 2)
+                yield Match(path_text(name[len(self._tree) + 1 :]), int(number))
+                record = b""
