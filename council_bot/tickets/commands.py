@@ -1,0 +1,53 @@
+"""The command in a ticket's comment."""
+
+import re
+from dataclasses import dataclass
+
+from council_bot.flows.request import Action
+from council_bot.tickets.markup import clean, stretches, uncolored, unescaped
+
+# Room for a hundred finding ids or a long reason. What follows on the line is left out.
+MAX_LINE_CHARS = 2_000
+
+_ACTIONS: tuple[Action, ...] = (
+    "council",
+    "review",
+    "iterate",
+    "ship",
+    "dismiss",
+    "status",
+    "cancel",
+    "help",
+)
+_COMMAND = re.compile(r"(/?)jira:([a-z][\w-]*)(.*)", re.IGNORECASE | re.ASCII)
+# Data Center's editor writes monospace as {{{}text{}}} where it adjoins punctuation.
+_MONOSPACE = re.compile(r"\{\{(?:\{\})?|(?:\{\})?\}\}|`")
+_TICKET_NUMBER = re.compile(r"-\d+$")
+
+
+@dataclass(frozen=True)
+class Command:
+    action: Action
+    arguments: list[str]  # the rest of the line, split at spaces
+    word: str  # what followed "jira:", in lower case
+
+
+def parse_command(body: str) -> Command | None:
+    """The first command that starts a line, outside quotes and code blocks."""
+    # A block leaves a mark, so that what follows it on its last line does not start a line.
+    spoken = "".join("\ufffc" if block else text for block, text in stretches(clean(body)))
+    for line in spoken.split("\n"):
+        plain = unescaped(_MONOSPACE.sub("", uncolored(line))).strip()
+        if match := _COMMAND.match(plain[:MAX_LINE_CHARS]):
+            slash, word, rest = match[1], match[2].lower(), match[3].partition("\ufffc")[0]
+            if not slash and _TICKET_NUMBER.search(word):
+                continue  # "Jira:PAY-12" names a ticket
+            action = next((action for action in _ACTIONS if action == word), None)
+            return Command(action or "unknown", _arguments(rest), word)
+    return None
+
+
+def _arguments(rest: str) -> list[str]:
+    """Without the punctuation that a person puts around ids and presets; a reason keeps its own."""
+    words = re.sub(r"(?i)(?<=F-[0-9a-f]{6})[,;:.]", " ", rest.lstrip(".,:;!?")).split()
+    return [words[0].rstrip(".,!") or words[0]] if len(words) == 1 else words

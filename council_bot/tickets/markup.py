@@ -1,0 +1,47 @@
+"""Reading Jira's wiki markup, in time that grows in step with the text."""
+
+import re
+from collections.abc import Iterator
+
+from council_bot.errors import TooLarge
+
+# Jira's own limit on a text is 32,767 characters, which a site can raise.
+MAX_TEXT_CHARS = 1_000_000
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff\u2060"))
+# {{code}} is the word "code" in monospace, and no block.
+_BLOCK_TAG = re.compile(
+    r"(?<![\\{])\{(code|noformat|quote)(?::[^{}\n]*)?\}|^[ \t]*(```)(?![^`\n]*`)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ESCAPE = re.compile(r"\\([!-/:-@\[\]-`{-~])")
+_COLOR = re.compile(r"\{color(?::[^{}\n]*)?\}")
+
+
+def clean(text: str) -> str:
+    """With plain line ends, and without what editors add unseen."""
+    if len(text) > MAX_TEXT_CHARS:
+        raise TooLarge(
+            f"A text on the ticket is over {MAX_TEXT_CHARS:,} characters. "
+            "Move the bulk of it to an attachment."
+        )
+    return text.translate(_INVISIBLE).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def stretches(text: str) -> Iterator[tuple[str | None, str]]:
+    """Each stretch of the text with the block that it is in. An unclosed block runs to the end."""
+    block, start = None, 0
+    for tag in _BLOCK_TAG.finditer(text):
+        name = (tag[1] or tag[2]).lower()
+        if block in (None, name):
+            yield block, text[start : tag.start()]
+            block, start = None if block else name, tag.end()
+    yield block, text[start:]
+
+
+def uncolored(text: str) -> str:
+    return _COLOR.sub("", text)
+
+
+def unescaped(text: str) -> str:
+    return _ESCAPE.sub(r"\1", text)

@@ -1,0 +1,181 @@
+"""The connection to Jira: the `jira` package's client, with our errors and our retries."""
+
+import time
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+from jira import JIRA
+from pydantic import TypeAdapter, ValidationError
+
+from council_bot.errors import ConfigError, LoginFailed, NotFound, Refused, TooLarge, Unavailable
+from integrations.jira.payloads import Complaint, Page
+
+TIMEOUT_SECONDS = 30
+# A read is tried again after each pause. A longer wait is the queue's, where it holds no worker.
+RETRY_PAUSES = (0.2, 1.0)
+RATE_LIMIT_SECONDS = 30  # where Jira does not say how long to wait
+PAGE_SIZE = 100
+MAX_PAGES = 1_000  # 100,000 tickets in one search; a server that gives more is going in circles
+MAX_REASON_CHARS = 300
+
+Shape = TypeVar("Shape")
+
+
+class RateLimited(Unavailable):
+    """Jira asked us to slow down."""
+
+
+class Api:
+    def __init__(self, url: str, email: str | None, token: str) -> None:
+        self.url = _checked_url(url)
+        email, self._token = (email or "").strip(), token.strip()
+        login = email + self._token
+        if not (self._token and login.isascii() and login.isprintable()):
+            raise ConfigError(
+                "JIRA_API_TOKEN is empty, or it or JIRA_EMAIL holds a stray character. "
+                "Copy them again."
+            )
+        self.client = JIRA(
+            self.url,
+            basic_auth=(email, self._token) if email else None,
+            token_auth=None if email else self._token,
+            timeout=TIMEOUT_SECONDS,
+            max_retries=0,  # it would repeat writes too
+            get_server_info=False,
+        )
+        self._session = self.client._session
+        self._session.hooks["response"].append(self._check)
+
+    def read(self, shape: type[Shape], fetch: Callable[[], Any]) -> Shape:
+        for pause in RETRY_PAUSES:
+            try:
+                return self._once(shape, fetch)
+            except Unavailable as error:
+                if (error.retry_after or 0) > max(RETRY_PAUSES):
+                    raise
+                time.sleep(error.retry_after or pause)
+        return self._once(shape, fetch)
+
+    def get(self, shape: type[Shape], path: str, /, **query: Any) -> Shape:
+        return self.read(shape, lambda: self._request("GET", path, params=query))
+
+    def write(self, shape: type[Shape], method: str, path: str, data: Any = None) -> Shape:
+        return self._once(shape, lambda: self._request(method, path, json=data))
+
+    def pages(self, shape: type[Page[Shape]], path: str, /, **query: Any) -> Iterator[Shape]:
+        """Every item of a list that is paged by offset. One may come twice."""
+        start, total = 0, 0
+        for _ in self.page_numbers():
+            page = self.get(shape, path, startAt=start, maxResults=PAGE_SIZE, **query)
+            yield from page.items
+            # Items that left the list meanwhile have pulled unseen ones onto earlier pages.
+            gone, total = total - page.total, page.total
+            start = max(0, start - gone) if gone > 0 else start + len(page.items)
+            if start >= total or not (page.items or gone > 0):
+                return
+
+    def page_numbers(self) -> Iterator[int]:
+        for number in count():
+            if number == MAX_PAGES:
+                raise TooLarge(
+                    f"Jira's answer runs past {MAX_PAGES:,} pages. Watch fewer projects at once."
+                )
+            yield number
+
+    def _request(self, method: str, path: str, **options: Any) -> Any:
+        # Built from JIRA_URL, as Jira's own `self` links lose a gateway's path.
+        url = self.url + (path if path.startswith("/") else f"/rest/api/2/{path}")
+        response = self._session.request(method, url, **options)
+        return response.json() if response.content else None
+
+    def _once(self, shape: type[Shape], fetch: Callable[[], Any]) -> Shape:
+        # No cause is chained: the libraries' errors can hold headers.
+        try:
+            return TypeAdapter(shape).validate_python(fetch())
+        except ValidationError:
+            raise self._not_jira("an answer that is not Jira's") from None
+        except requests.Timeout:
+            message = f"{self.url} did not answer in {TIMEOUT_SECONDS} s. Check JIRA_URL."
+            raise Unavailable(message, TIMEOUT_SECONDS) from None
+        except requests.exceptions.SSLError:
+            raise Unavailable(
+                f"No secure connection to {self.url}. Check JIRA_URL, and for a private "
+                "certificate authority set REQUESTS_CA_BUNDLE."
+            ) from None
+        except requests.RequestException:
+            message = f"The connection to {self.url} failed. Check JIRA_URL and the network."
+            raise Unavailable(message) from None
+
+    def _check(self, response: requests.Response, **_: Any) -> None:
+        """Sees each answer before the package does, which takes an expired token's 200 as good."""
+        status, content = response.status_code, response.content
+        _check_login(response)
+        if status == 429:
+            wait = _retry_after(response) or RATE_LIMIT_SECONDS
+            raise RateLimited(f"Jira's rate limit is reached. Try again in {wait} s.", wait)
+        if status in (408, 409) or status >= 500:
+            message = f"Jira answered {status}. Try again later; if it lasts, check JIRA_URL."
+            raise Unavailable(message, _retry_after(response))
+        if status >= 400:
+            raise self._refusal(response)
+        if status >= 300:  # following it would turn a write into a read
+            raise self._not_jira("a redirect")
+        if content and "json" not in response.headers.get("Content-Type", ""):
+            raise self._not_jira("a web page")
+
+    def _refusal(self, response: requests.Response) -> Refused:
+        try:
+            complaint = Complaint.model_validate_json(response.content).text
+        except ValidationError:
+            complaint = ""
+        said = " ".join(complaint.replace(self._token, "***").split())[:MAX_REASON_CHARS]
+        path = urlsplit(response.url).path
+        cause = (
+            f"Jira answered {response.status_code} for {path}: {said.rstrip('.') or 'no reason'}."
+        )
+        if response.status_code == 404:
+            return NotFound(f"{cause} Check the key, JIRA_URL, and that the bot may browse it.")
+        return Refused(f"{cause} Check the config and the bot's permissions: council-bot doctor.")
+
+    def _not_jira(self, what: str) -> ConfigError:
+        return ConfigError(
+            f"{self.url} gave {what}. Set JIRA_URL to the site's own address, such as "
+            "https://example.atlassian.net, with no login page in front of it."
+        )
+
+
+def _check_login(response: requests.Response) -> None:
+    reason = response.headers.get("X-Seraph-LoginReason", "")
+    if "AUTHENTICATION_DENIED" in reason:
+        raise LoginFailed(
+            "Jira has locked the account after failed logins. Sign in once in a browser to "
+            "answer its CAPTCHA, then check JIRA_EMAIL and JIRA_API_TOKEN."
+        )
+    if response.status_code == 401 or "AUTHENTICATED_FAILED" in reason:
+        raise LoginFailed(
+            "Jira refused the login. Check that JIRA_API_TOKEN has not expired. Cloud needs "
+            "JIRA_EMAIL too, and Data Center needs it unset. For a scoped token, set JIRA_URL to "
+            "https://api.atlassian.com/ex/jira/CLOUD_ID."
+        )
+
+
+def _retry_after(response: requests.Response) -> int | None:
+    value = response.headers.get("Retry-After", "").strip()
+    return int(value) if value.isdecimal() else None
+
+
+def _checked_url(url: str) -> str:
+    url = url.strip().rstrip("/")
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or any(sign in url for sign in "@?# "):  # never shown: it may hold a password
+        raise ConfigError(
+            "JIRA_URL must be the site's address alone, such as https://example.atlassian.net."
+        )
+    return url

@@ -1,0 +1,205 @@
+"""The parts of Jira's answers that the bot reads, on Cloud and Data Center alike."""
+
+from typing import Any, Generic, TypeVar
+
+from pydantic import AliasChoices, AliasPath, AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from council_bot.tickets.ticket import Person, Status, TicketComment
+
+Item = TypeVar("Item")
+
+
+class Payload(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
+
+
+def _at(*path: str, **options: Any) -> Any:
+    return Field(validation_alias=AliasPath(*path), **options)
+
+
+class Page(Payload, Generic[Item]):
+    items: list[Item] = Field(
+        validation_alias=AliasChoices("values", "issues", "comments", "histories")
+    )
+    total: int = 0
+    next_page_token: str | None = None
+
+    @property
+    def whole(self) -> bool:
+        return len(self.items) >= self.total
+
+
+class Complaint(Payload):
+    error_messages: list[str] = []
+    errors: dict[str, str] = {}
+    message: str = ""
+
+    @property
+    def text(self) -> str:
+        return " ".join([*self.error_messages, *self.errors.values(), self.message])
+
+
+class ServerInfo(Payload):
+    base_url: str
+    deployment_type: str = "Server"
+
+
+class Created(Payload):
+    id: str
+
+
+class Named(Payload):
+    name: str
+
+
+class FieldInfo(Named):
+    id: str
+
+
+class Project(Named):
+    key: str
+    project_type_key: str = ""
+
+
+class Permission(Payload):
+    have_permission: bool = False
+
+
+class Permissions(Payload):
+    permissions: dict[str, Permission]
+
+
+class User(Payload):
+    id: str = Field(default="", validation_alias=AliasChoices("accountId", "key", "name"))
+    display_name: str = "Anonymous"
+    account_type: str = ""
+    groups: list[Named] = _at("groups", "items", default=[])
+
+    def person(self) -> Person:
+        # Whoever has no account wrote by mail or portal, and has a customer's standing.
+        if self.account_type == "customer" or not self.id:
+            return Person(id=self.id, name=self.display_name, kind="customer")
+        is_app = self.account_type == "app"
+        return Person(id=self.id, name=self.display_name, kind="app" if is_app else "person")
+
+
+class StatusInfo(Named):
+    id: str
+    untranslated_name: str | None = None
+
+    def status(self) -> Status:
+        return Status(self.id, self.name, self.untranslated_name)
+
+
+class IssueType(Payload):
+    statuses: list[StatusInfo]
+
+
+class Event(Payload):
+    id: str
+    author: User | None = None
+    created: AwareDatetime
+
+    @property
+    def person(self) -> Person:
+        return (self.author or User()).person()
+
+
+class Comment(Event):
+    body: str = ""
+    updated: AwareDatetime | None = None
+    visibility: dict[str, Any] | None = None
+
+    def comment(self, me: Person) -> TicketComment:
+        author = self.person
+        return TicketComment(
+            self.id,
+            author,
+            self.body,
+            self.created,
+            mine=author.id == me.id,
+            edited=self.updated not in (None, self.created),
+            restricted=bool(self.visibility),
+        )
+
+
+class ChangedField(Payload):
+    field: str = ""
+    fieldtype: str = "jira"
+    to: str | None = None
+
+
+class History(Event):
+    items: list[ChangedField] = []
+
+    @property
+    def new_status(self) -> str | None:
+        built_in = (item for item in self.items if item.fieldtype != "custom")
+        return next((item.to for item in built_in if item.field == "status"), None)
+
+
+class Fields(Payload, extra="allow"):
+    summary: str
+    description: str | None = None
+    status: StatusInfo
+    project: Project
+    assignee: User | None = None
+    labels: list[str] | None = None
+    comment: Page[Comment] | None = None
+
+    def text(self, field_id: str) -> str:
+        return _text(getattr(self, field_id, None))
+
+
+def _text(value: Any) -> str:
+    """A text field as it is; a checklist's or a choice's entries as bullets."""
+    if isinstance(value, list):
+        return "\n".join(f"* {text}" for text in map(_text, value) if text)
+    if isinstance(value, dict):
+        return _text(next(filter(None, map(value.get, ("name", "text", "value", "items"))), None))
+    return "" if value is None else str(value)
+
+
+class Issue(Payload):
+    id: str
+    key: str
+    fields: Fields
+    changelog: Page[History] | None = None
+
+
+class ScreenField(Named):
+    required: bool = False
+    has_default_value: bool = False
+
+
+class Transition(Payload):
+    id: str
+    to: StatusInfo
+    fields: dict[str, ScreenField] = {}
+
+    @property
+    def needs(self) -> list[str]:
+        return [f.name for f in self.fields.values() if f.required and not f.has_default_value]
+
+
+class RemoteLink(Payload):
+    url: str = _at("object", "url", default="")
+
+
+class DevelopmentSummary(Payload):
+    errors: list[Any] = []
+    applications: dict[str, Any] = _at("summary", "pullrequest", "byInstanceType", default={})
+
+
+class Pull(Payload):
+    url: str
+
+
+class Application(Payload):
+    pull_requests: list[Pull] = []
+
+
+class DevelopmentDetail(Payload):
+    errors: list[Any] = []
+    detail: list[Application] = []

@@ -1,0 +1,269 @@
+"""Jira Cloud and Data Center as a `Tracker`."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property, partial
+from json import dumps
+from typing import Any, TypeVar
+
+from council_bot.config.operator import JiraSettings
+from council_bot.errors import ConfigError, NotFound, Refused, Unavailable
+from council_bot.tickets.ticket import (
+    Activity,
+    Links,
+    Person,
+    Status,
+    StatusChange,
+    Ticket,
+    TicketComment,
+)
+from integrations.jira import payloads
+from integrations.jira.api import PAGE_SIZE, Api
+from integrations.jira.links import find_links
+from integrations.jira.payloads import Comment, History, Issue, Page
+
+FIELDS = ("summary", "description", "status", "project", "assignee", "labels")
+PERMISSIONS = {
+    "BROWSE_PROJECTS": "Browse projects",
+    "ADD_COMMENTS": "Add comments",
+    "EDIT_OWN_COMMENTS": "Edit own comments",
+    "DELETE_OWN_COMMENTS": "Delete own comments",
+    "EDIT_ISSUES": "Edit issues",
+    "TRANSITION_ISSUES": "Transition issues",
+}
+INTERNAL = {"key": "sd.public.comment", "value": {"internal": True}}
+
+Event = TypeVar("Event", bound=payloads.Event)
+
+
+class JiraTracker:
+    def __init__(self, url: str, email: str | None, token: str, settings: JiraSettings) -> None:
+        self._api = Api(url, email, token)
+        self._client = self._api.client
+        self._settings = settings
+
+    def whoami(self) -> Person:
+        self._me = self._api.read(payloads.User, self._client.myself).person()
+        return self._me
+
+    def projects(self) -> dict[str, str]:
+        found: Iterable[payloads.Project]
+        if self._is_cloud:
+            found = self._api.pages(Page[payloads.Project], "project/search")
+        else:
+            found = self._api.get(list[payloads.Project], "project")
+        return {project.key: project.name for project in found}
+
+    def statuses(self, project: str) -> list[Status]:
+        types = self._api.get(list[payloads.IssueType], f"project/{_checked(project)}/statuses")
+        return list({s.id: s.status() for each in types for s in each.statuses}.values())
+
+    def missing_permissions(self, project: str) -> list[str]:
+        ask = partial(self._client.my_permissions, project, permissions=",".join(PERMISSIONS))
+        answer = self._api.read(payloads.Permissions, ask).permissions
+        held = {key for key, permission in answer.items() if permission.have_permission}
+        return [name for key, name in PERMISSIONS.items() if key not in held]
+
+    def activity(self, projects: Collection[str], since: datetime, now: datetime) -> list[Activity]:
+        if not projects:
+            return []
+        # Relative, as Jira would read a date in the account's time zone. It counts whole minutes.
+        minutes = max(0, math.ceil((now - since).total_seconds() / 60)) + 1
+        jql = f'project in ({", ".join(map(dumps, sorted(projects)))}) AND updated >= "-{minutes}m"'
+        since = since.replace(microsecond=since.microsecond // 1000 * 1000)  # as Jira's times are
+        found = []
+        for issue in self._search(jql, fields=self._fields("comment"), expand="changelog"):
+            with suppress(NotFound):  # deleted since the search
+                found.append(self._activity(issue, since))
+        return found
+
+    def in_status(self, project: str, status: Status) -> list[Ticket]:
+        jql = f"project = {dumps(project)} AND status = {_checked(status.id)}"
+        return [self._ticket(issue) for issue in self._search(jql, fields=self._fields())]
+
+    def ticket(self, key_or_id: str) -> Ticket:
+        return self._ticket(self._issue(key_or_id))
+
+    def links(self, ticket: Ticket) -> Links:
+        return find_links(self._api, ticket.id)
+
+    def groups(self, person: Person) -> set[str]:
+        if not person.id:
+            return set()
+        if self._is_cloud:
+            groups = self._api.get(list[payloads.Named], "user/groups", accountId=person.id)
+        else:
+            groups = self._api.get(payloads.User, "user", key=person.id, expand="groups").groups
+        return {group.name for group in groups}
+
+    def comments(self, ticket: Ticket) -> list[TicketComment]:
+        return [each.comment(self._me) for each in _oldest_first(self._all_comments(ticket.id))]
+
+    def add_comment(self, ticket: Ticket, body: str) -> str:
+        path = f"issue/{ticket.id}/comment"
+        return self._api.write(payloads.Created, "POST", path, _comment(ticket, body)).id
+
+    def edit_comment(self, ticket: Ticket, comment_id: str, body: str) -> None:
+        path = f"issue/{ticket.id}/comment/{_checked(comment_id)}"
+        self._api.write(object, "PUT", path, _comment(ticket, body))
+
+    def delete_comment(self, ticket: Ticket, comment_id: str) -> None:
+        with suppress(NotFound):
+            self._api.write(object, "DELETE", f"issue/{ticket.id}/comment/{_checked(comment_id)}")
+
+    def relabel(self, ticket: Ticket, add: Collection[str], remove: Collection[str]) -> None:
+        steps = [{"remove": label} for label in remove if label not in add]
+        steps += [{"add": label} for label in add]
+        if steps:
+            self._api.write(object, "PUT", f"issue/{ticket.id}", {"update": {"labels": steps}})
+
+    def transition(self, ticket: Ticket, target: Status) -> None:
+        current = self.ticket(ticket.id).status
+        if current.id == target.id:
+            return
+        ask = partial(self._client.transitions, ticket.id, expand="transitions.fields")
+        offered = self._api.read(list[payloads.Transition], ask)
+        leading = [each for each in offered if each.to.id == target.id]
+        stays = f'{ticket.key} cannot move from "{current.name}" to "{target.name}"'
+        if not leading:
+            raise Refused(
+                f"{stays}: the bot's account is offered no such transition. Add one to the "
+                "workflow, grant Transition issues, or change the status in the config."
+            )
+        chosen = min(leading, key=lambda each: len(each.needs))
+        try:
+            move = {"transition": {"id": chosen.id}}
+            self._api.write(object, "POST", f"issue/{ticket.id}/transitions", move)
+        except Refused as error:
+            # It is tried all the same, as a required field may have its value already.
+            if not chosen.needs:
+                raise
+            raise Refused(f"{stays} without {', '.join(chosen.needs)}. Move it by hand.") from error
+
+    @cached_property
+    def _me(self) -> Person:
+        return self.whoami()
+
+    @cached_property
+    def _server(self) -> payloads.ServerInfo:
+        return self._api.get(payloads.ServerInfo, "serverInfo")
+
+    @property
+    def _is_cloud(self) -> bool:
+        return self._server.deployment_type == "Cloud"
+
+    @property
+    def _site(self) -> str:
+        if self._settings.browse_url:
+            return self._settings.browse_url
+        return self._server.base_url if "/ex/jira/" in self._api.url else self._api.url
+
+    @cached_property
+    def _criteria_field(self) -> str | None:
+        if not (name := self._settings.criteria_field):
+            return None
+        fields = self._api.read(list[payloads.FieldInfo], self._client.fields)
+        ids = [f.id for f in fields if name.strip().casefold() in (f.id, f.name.casefold())]
+        if not ids:
+            raise ConfigError(
+                f'Jira has no field "{name}". Set jira.criteria_field to the name or id of one, '
+                "or leave it out to read criteria from the description."
+            )
+        if len(ids) > 1:
+            raise ConfigError(
+                f'Jira has several fields named "{name}". '
+                f"Set jira.criteria_field to one's id: {', '.join(ids)}."
+            )
+        return ids[0]
+
+    def _fields(self, *more: str) -> str:
+        return ",".join(filter(None, (*FIELDS, self._criteria_field, *more)))
+
+    def _issue(self, key_or_id: str, **query: str) -> Issue:
+        return self._api.get(Issue, f"issue/{_checked(key_or_id)}", fields=self._fields(), **query)
+
+    def _ticket(self, issue: Issue) -> Ticket:
+        fields = issue.fields
+        return Ticket(
+            id=issue.id,
+            key=issue.key,
+            url=f"{self._site.rstrip('/')}/browse/{issue.key}",
+            project=fields.project.key,
+            summary=fields.summary,
+            description=fields.description or "",
+            status=fields.status.status(),
+            assignee=fields.assignee.person() if fields.assignee else None,
+            labels=tuple(fields.labels or ()),
+            service_desk=fields.project.project_type_key == "service_desk",
+            criteria_field=fields.text(self._criteria_field) if self._criteria_field else "",
+        )
+
+    def _search(self, condition: str, **query: str) -> Iterable[Issue]:
+        # Ordered by what no edit changes, so that no ticket moves between pages.
+        query["jql"] = f"{condition} ORDER BY created ASC, key ASC"
+        if self._is_cloud:
+            issues = self._cloud_search(query)
+        else:
+            issues = self._api.pages(Page[Issue], "search", **query)
+        return {issue.id: issue for issue in issues}.values()
+
+    def _cloud_search(self, query: dict[str, str]) -> Iterator[Issue]:
+        token: str | None = None
+        seen = set()
+        for _ in self._api.page_numbers():
+            page = self._api.get(
+                Page[Issue], "search/jql", maxResults=PAGE_SIZE, nextPageToken=token, **query
+            )
+            yield from page.items
+            if not (token := page.next_page_token):
+                return
+            if token in seen:
+                raise Unavailable("Jira's search gave the same page twice. Try again later.")
+            seen.add(token)
+
+    def _activity(self, issue: Issue, since: datetime) -> Activity:
+        embedded = issue.fields.comment
+        comments = embedded.items if embedded and embedded.whole else self._all_comments(issue.id)
+        changes = (
+            StatusChange(each.id, each.new_status, each.created, each.person.id == self._me.id)
+            for each in _oldest_first(self._histories(issue))
+            if each.new_status and each.created >= since
+        )
+        recent = (each for each in _oldest_first(comments) if each.created >= since)
+        return Activity(
+            self._ticket(issue), tuple(changes), tuple(each.comment(self._me) for each in recent)
+        )
+
+    def _all_comments(self, issue_id: str) -> Iterable[Comment]:
+        return self._api.pages(Page[Comment], f"issue/{issue_id}/comment")
+
+    def _histories(self, issue: Issue) -> Iterable[History]:
+        if issue.changelog and issue.changelog.whole:
+            return issue.changelog.items
+        if self._is_cloud:
+            return self._api.pages(Page[History], f"issue/{issue.id}/changelog")
+        # Data Center has no such path, and gives the whole changelog with the issue.
+        changelog = self._issue(issue.id, expand="changelog").changelog
+        return changelog.items if changelog else ()
+
+
+def _oldest_first(events: Iterable[Event]) -> list[Event]:
+    unique = {event.id: event for event in events}
+    return sorted(unique.values(), key=lambda event: (event.created, len(event.id), event.id))
+
+
+def _comment(ticket: Ticket, body: str) -> dict[str, Any]:
+    # On a service desk, a comment without this is shown to the customer.
+    return {"body": body, "properties": [INTERNAL]} if ticket.service_desk else {"body": body}
+
+
+def _checked(key: str) -> str:
+    """Safe to put in a path or a query."""
+    if not re.fullmatch(r"[\w-]{1,255}", key):
+        raise NotFound(
+            f"{key[:40]!r} is no Jira key. A project's looks like PAY, a ticket's PAY-12."
+        )
+    return key
