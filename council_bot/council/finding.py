@@ -5,11 +5,17 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from council_bot.config.council import Scope
+
 Severity = Literal["critical", "warning", "info"]
 FindingType = Literal["concern", "observation", "approval", "question"]
+DropCause = Literal[
+    "ungrounded", "unsure", "outvoted", "capped", "refuted", "late", "dismissed", "fixed"
+]
 SEVERITIES: tuple[Severity, ...] = ("critical", "warning", "info")
 
 SECRETS_SCANNER = "secrets-scanner"
+VETO_CONFIDENCE = 0.8
 MECHANICAL_CATEGORIES = frozenset({"format", "imports", "types", "null-check"})
 
 
@@ -27,6 +33,8 @@ class Claim(BaseModel):
     category: str
     confidence: float
     content: str
+    scope: Scope = "quality"  # the member's own, which a category that is not listed costs
+    veto: bool = False  # its author holds a veto over this category
 
 
 class Position(BaseModel):
@@ -63,12 +71,25 @@ class Finding(BaseModel):
         return self.type == "concern" and self.severity != "info"
 
     @property
+    def vetoes(self) -> list[Claim]:
+        return [
+            claim
+            for claim in self.claims
+            if (claim.veto or claim.member == SECRETS_SCANNER)
+            and (claim.type, claim.severity) == ("concern", "critical")
+            and claim.confidence >= VETO_CONFIDENCE
+        ]
+
+    @property
     def place(self) -> str:
         return f"{self.file}:{self.line_start}" if self.line_start else self.file or ""
+
+    def dropped(self, cause: DropCause, why: str) -> "Dropped":
+        return Dropped(**dict(self) | {"cause": cause, "why": why})
 
 
 class Dropped(Finding):
     """A finding that does not stand. It is marked and kept, so that a person can check why."""
 
-    cause: Literal["ungrounded", "unsure", "outvoted", "refuted", "late", "dismissed", "fixed"]
+    cause: DropCause
     why: str

@@ -13,6 +13,7 @@ from council_bot.members.member import Member
 from council_bot.pulls import PullRequest
 
 RUN_FORMAT = 1
+LEAD_FACTOR = 1.2
 
 RunKind = Literal["review", "consult", "iterate", "ship"]
 RunState = Literal["running", "waiting", "done", "failed", "superseded", "cancelled"]
@@ -39,6 +40,13 @@ class Plan(BaseModel):
     output: OutputMode = "both"
     max_inline_comments: int = 20
 
+    @property
+    def weights(self) -> dict[str, float]:
+        return {
+            member.name: member.weight * (LEAD_FACTOR if member.name == self.lead else 1)
+            for member in self.members
+        }
+
 
 class Exchange(BaseModel):
     """One conversation with a model. Its turns are kept only until it has an answer."""
@@ -47,6 +55,7 @@ class Exchange(BaseModel):
     stage: str
     started_at: datetime
     finished_at: datetime | None = None
+    opening: str = ""  # a digest of the first turn, which `turns` follow from
     turns: list[Message] = []
     answer: dict[str, Any] | None = None
     failure: str | None = None
@@ -111,6 +120,7 @@ class Run(BaseModel):
     head: str | None = None
     base: str | None = None
     fingerprint: str = ""  # of the criteria, config, model and prompts
+    siblings: dict[str, str] = {}  # the heads of the ticket's other pull requests, as it saw them
     earlier: str | None = None  # the run that this one re-reviews
     earlier_head: str | None = None
     options: dict[str, Any] = {}  # what a resumed command needs to find its way back
