@@ -1,0 +1,124 @@
+"""How findings are ranked, capped and told."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from council_bot.council.finding import SEVERITIES, Finding
+from council_bot.council.run import Run
+from council_bot.reports import words
+from council_bot.reports.outline import Item, Line, Part, Span, Style
+from council_bot.reports.text import clip
+
+BRIEF_CHARS = 160
+_TONES: dict[str, Style] = {"critical": "bad", "warning": "caution", "info": "strong"}
+
+
+@dataclass(frozen=True)
+class Room:
+    """How much a format shows. None is no limit; what a limit leaves out is counted."""
+
+    nits: int
+    findings: int | None = None
+    items: int | None = None  # in each of the other lists
+    chars: int | None = None  # of any one text
+    full: bool = True  # remedies, code, votes and what the protocol has to show
+
+
+def ranked(runs: Sequence[Run]) -> list[tuple[Run, Finding]]:
+    """Weightiest first over all the runs. Within a severity, each verdict's own order holds."""
+    entries = [
+        ((not finding.serious, SEVERITIES.index(finding.severity), position), run, finding)
+        for run in runs
+        for position, finding in enumerate(words.verdict_of(run).findings)
+    ]
+    return [(run, finding) for _, run, finding in sorted(entries, key=lambda entry: entry[0])]
+
+
+def standing(runs: Sequence[Run], room: Room, inline: Collection[str]) -> list[Part]:
+    again = any(run.earlier_head for run in runs)
+    titles = ("Still open", "New") if again else ("Findings",)
+    shown: dict[str, list[Item]] = {title: [] for title in titles}
+    left_out: dict[str, list[Item]] = {title: [] for title in titles}
+    places = nits = 0
+    for run, finding in ranked(runs):
+        title = titles[0 if finding.carried else -1]
+        places += 1
+        nits += finding.severity == "info"
+        crowded = room.findings is not None and places > room.findings
+        if crowded or (finding.severity == "info" and nits > room.nits):
+            left_out[title].append(Item([], kind=words.kind(finding)))
+        else:
+            where = place(run, finding, among=runs)
+            shown[title].append(_item(finding, where, room, finding.id in inline))
+    return [Part(title, shown[title], left_out[title], rank=1) for title in titles]
+
+
+def dropped(runs: Sequence[Run], causes: Collection[str], room: Room) -> list[Item]:
+    return [
+        Item(
+            [f"{finding.id} ", *place(run, finding, runs, linked=False), _gist(finding)],
+            [[clip(finding.why, room.chars)]] if finding.why and finding.cause != "fixed" else [],
+            kind=words.kind(finding),
+        )
+        for run in runs
+        for finding in words.verdict_of(run).dropped
+        if finding.cause in causes
+    ]
+
+
+def place(run: Run, finding: Finding, among: Sequence[Run], linked: bool = True) -> Line:
+    pull = [f"{words.subject(run)} "] if len(among) > 1 else []
+    if not finding.file:
+        return pull
+    url = None
+    if run.pull and linked:
+        url = run.pull.file_url.replace("{line}", str(finding.line_start or 1))
+        url = url.replace("{path}", quote(finding.file, errors="replace"))
+    return [*pull, Span(finding.place, "code", url), " — "]
+
+
+def badge(finding: Finding) -> Span:
+    return Span(words.label(finding).capitalize(), _TONES[finding.severity])
+
+
+def details(finding: Finding, room: Room) -> list[Line]:
+    lines: list[Line] = []
+    if room.full and finding.suggestion.strip():
+        lines.append([f"Fix: {clip(finding.suggestion, room.chars)}"])
+    if views := words.views(finding, quoted=room.full):
+        lines.append([f"Views differ: {'; '.join(clip(view, room.chars) for view in views)}."])
+    if room.full:
+        lines += [
+            [f"Disputed by {position.member}: {clip(position.explanation, room.chars)}"]
+            for position in finding.positions
+            if position.stance == "dispute" and position.explanation.strip()
+        ]
+    return [*lines, [Span(words.backing(finding), "quiet")]]
+
+
+def replacement_lead(finding: Finding) -> str:
+    """What introduces the replacement, where no forge can apply it. Empty if there is none."""
+    lines = words.lines_of(finding)
+    if finding.replacement is None or lines is None:
+        return ""
+    first, last = lines
+    named = f"line {first}" if first == last else f"lines {first} to {last}"
+    return f"Replace {named} with:" if finding.replacement else f"Delete {named}."
+
+
+def _item(finding: Finding, where: Line, room: Room, inline: bool) -> Item:
+    start, kind = [badge(finding), " ", *where], words.kind(finding)
+    if inline:
+        backing = Span(f"({words.backing(finding)})", "quiet")
+        return Item([*start, _gist(finding), " ", backing], kind=kind)
+    line, more = [*start, clip(finding.content, room.chars)], details(finding, room)
+    lead = replacement_lead(finding)
+    too_long = room.chars is not None and len(finding.replacement or "") > room.chars
+    if not room.full or not lead or too_long:
+        return Item(line, more, kind=kind)
+    return Item(line, [*more, [lead]], finding.replacement, kind)
+
+
+def _gist(finding: Finding) -> str:
+    return clip(finding.content, BRIEF_CHARS)

@@ -1,0 +1,192 @@
+"""The one layout of a verdict, for a single run or for all of a ticket's."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from council_bot.council.run import Run
+from council_bot.council.verdict import Criterion
+from council_bot.reports import findings, words
+from council_bot.reports.findings import Room
+from council_bot.reports.outcome import TicketOutcome
+from council_bot.reports.outline import Item, Line, Outline, Part, Span, Style
+from council_bot.reports.text import clip
+
+REASON_CHARS = 1000  # room for an error with its remedy, and little enough to fit any comment
+
+_CRITERIA: dict[str, Span] = {
+    "unmet": Span("Not met", "bad"),
+    "unclear": Span("Unclear", "caution"),
+    "met": Span("Met", "good"),
+}
+TONES: dict[str, Style] = {
+    "approved": "good",
+    "changes_requested": "bad",
+    "reviewed": "caution",
+    "incomplete": "caution",
+}
+
+
+def alone(run: Run) -> TicketOutcome:
+    return TicketOutcome(run.ticket or "", [run], words.verdict_of(run).criteria)
+
+
+@dataclass(frozen=True)
+class Layout:
+    outcome: TicketOutcome
+    room: Room
+    public_url: str | None = None
+    inline: Collection[str] = ()
+
+    @property
+    def runs(self) -> list[Run]:
+        return words.worst_first(self.outcome.runs)
+
+    def outline(
+        self, preface: Sequence[Line] = (), extra: Sequence[Part] = (), last: Sequence[Line] = ()
+    ) -> Outline:
+        runs, room = self.runs, self.room
+        parts = [
+            Part("", [Item(line, kind="line") for line in preface], bullets=False, rank=1),
+            *self._opening(),
+            self._list("Also holding back approval", self._each(_holds, "reason"), rank=1),
+            self._list("Fixed", findings.dropped(runs, ["fixed"], room)),
+            *findings.standing(runs, room, self.inline),
+            self._list("Dismissed", findings.dropped(runs, ["dismissed"], room)),
+            self._list("Automatic fixes", self._fixes()),
+            self._criteria(),
+            self._list("Not read", self._each(_unread, "file")),
+            self._list("No answer from", self._each(_failures, "reviewer")),
+            self._list("Notes", self._notes()),
+            *(self._deliberation() if room.full else []),
+            *extra,
+            Part("", [Item(line) for line in last], bullets=False, rank=0),
+            Part("", self._small_print(), bullets=False).first(room.items),
+            Part("", [Item(self._cost())], bullets=False, rank=0),
+        ]
+        return Outline(self.outcome.decision, parts)
+
+    def _list(self, title: str, items: Sequence[Item], rank: int = 2) -> Part:
+        return Part(title, items, rank=rank).first(self.room.items)
+
+    def _tag(self, run: Run) -> str:
+        return f"{words.subject(run)}: " if len(self.outcome.runs) > 1 else ""
+
+    def _each(self, texts: Callable[[Run], Iterable[str]], kind: str) -> list[Item]:
+        return [
+            Item([self._tag(run) + clip(text, self.room.chars)], kind=kind)
+            for run in self.runs
+            for text in texts(run)
+        ]
+
+    def _opening(self) -> list[Part]:
+        runs = self.runs
+        lines: list[Line] = [[self._tag(runs[0]) + _reason(runs[0]) if runs else words.NO_PULLS]]
+        if any(run.plan and run.plan.model is None for run in runs):
+            lines.append([words.ANALYZERS_ONLY])
+        if len(runs) == 1:
+            return [Part("", [*map(Item, lines), self._pull(runs[0])], bullets=False, rank=0)]
+        pulls = Part("", [self._pull(run) for run in runs], rank=1)
+        return [Part("", [*map(Item, lines)], bullets=False, rank=0), pulls]
+
+    def _pull(self, run: Run) -> Item:
+        decision = words.verdict_of(run).decision
+        line: list[str | Span] = [Span(words.subject(run), url=run.pull.url if run.pull else None)]
+        if self._tag(run):
+            line += [words.DOT, Span(words.DECISIONS[decision], TONES[decision])]
+        line += [words.DOT + figure for figure in words.figures(run)]
+        if self.public_url:
+            url = f"{self.public_url.rstrip('/')}/runs/{quote(run.id, safe='')}"
+            line += [words.DOT, Span("full report", url=url)]
+        untold = decision != "approved" and run is not self.runs[0]
+        return Item(line, [[_reason(run)]] if untold else [], kind="pull request")
+
+    def _fixes(self) -> list[Item]:
+        items = []
+        for run in self.runs:
+            for fix in run.fixes:
+                why = f": {clip(fix.why, self.room.chars)}" if fix.why else ""
+                state = Span(words.FIXES[fix.state], "strong")
+                items.append(Item([state, f" {fix.finding}{why}"], kind="result"))
+        return items
+
+    def _criteria(self) -> Part:
+        criteria = sorted(self.outcome.criteria, key=lambda c: list(_CRITERIA).index(c.state))
+        met = sum(criterion.state == "met" for criterion in criteria)
+        title = f"Acceptance criteria: {met} of {len(criteria)} met"
+        return self._list(title, [self._criterion(criterion) for criterion in criteria])
+
+    def _criterion(self, criterion: Criterion) -> Item:
+        line = [_CRITERIA[criterion.state], " ", clip(criterion.text, self.room.chars)]
+        if criterion.file:
+            place = f"{criterion.file}:{criterion.line}" if criterion.line else criterion.file
+            line += [" — ", Span(place, "code", criterion.url)]
+        explained = criterion.explanation.strip() and (self.room.full or criterion.state != "met")
+        details = [[clip(criterion.explanation, self.room.chars)]] if explained else []
+        return Item(line, details, kind=f"{criterion.state} requirement")
+
+    def _notes(self) -> list[Item]:
+        notes = list(self.outcome.notes)
+        for run in self.runs:
+            if run.verdict and run.error:
+                notes.append(self._tag(run) + run.error)
+            shared = set.intersection(*(set(other.notes) for other in self.outcome.runs))
+            notes += [note if note in shared else self._tag(run) + note for note in run.notes]
+        limit = self.room.chars and REASON_CHARS
+        return [Item([clip(note, limit)], kind="note") for note in dict.fromkeys(notes)]
+
+    def _deliberation(self) -> list[Part]:
+        parts = [Part("Votes", self._each(_votes, "vote"), folded=True, rank=3)]
+        for run in self.runs:
+            for section in words.verdict_of(run).sections:
+                lines = [clip(line, self.room.chars) for line in section.lines]
+                items = [Item([line], kind="line") for line in lines if line]
+                title = self._tag(run) + clip(section.title, findings.BRIEF_CHARS)
+                parts.append(Part(title, items, folded=True, rank=3))
+        return parts
+
+    def _small_print(self) -> list[Item]:
+        items = []
+        for run in self.runs:
+            verdict = words.verdict_of(run)
+            method = words.method(run.plan) if run.plan else ""
+            facts = [words.scopes(verdict), words.coverage(verdict.files), method]
+            if text := " ".join(clip(fact, self.room.chars) for fact in facts if fact):
+                items.append(Item([Span(self._tag(run) + text, "quiet")], kind="line"))
+        return items
+
+    def _cost(self) -> Line:
+        paid = [run for run in self.runs if run.id not in self.outcome.reused]
+        cost = f"Cost: {words.dollars(sum(run.usage.cost_usd for run in paid))}"
+        if reused := len(self.outcome.runs) - len(paid):
+            cost += f" this time ({words.counted(reused, 'earlier review')} reused)"
+        return [Span(f"{cost}.", "quiet")]
+
+
+def _reason(run: Run) -> str:
+    return clip(words.verdict_of(run).reason, REASON_CHARS)
+
+
+def _holds(run: Run) -> list[str]:
+    return words.further_holds(words.verdict_of(run))
+
+
+def _unread(run: Run) -> list[str]:
+    files = [file for file in words.verdict_of(run).files if file.state == "unread"]
+    return [f"{file.path}: {file.why}" if file.why else file.path for file in files]
+
+
+def _failures(run: Run) -> list[str]:
+    """Members who failed for one cause share a line."""
+    members: dict[str, list[str]] = {}
+    for failure in words.verdict_of(run).failed_members:
+        members.setdefault(failure.why, []).append(failure.member)
+    return [f"{', '.join(names)}: {why}" for why, names in members.items()]
+
+
+def _votes(run: Run) -> list[str]:
+    return [
+        f"{vote.member} {words.VOTES[vote.decision]} "
+        f"(confidence {vote.confidence:.0%}, weight {vote.weight:.3g}). {vote.summary}"
+        for vote in words.verdict_of(run).votes
+    ]

@@ -1,0 +1,90 @@
+"""A report before it has a format. All its text is plain: each format escapes what it is given."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from council_bot.council.verdict import Decision
+from council_bot.reports.words import counted
+
+Style = Literal["plain", "strong", "good", "bad", "caution", "quiet", "code", "markup"]
+EMPHASES: tuple[Style, ...] = ("strong", "good", "bad", "caution")
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    style: Style = "plain"  # "markup" is the caller's own, and is not escaped
+    url: str | None = None
+
+
+Line = Sequence[str | Span]
+
+
+@dataclass(frozen=True)
+class Item:
+    line: Line
+    details: Sequence[Line] = ()
+    code: str | None = None
+    kind: str = ""  # what it is counted as when it is left out
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    items: Sequence[Item]
+    left_out: Sequence[Item] = ()
+    bullets: bool = True
+    folded: bool = False
+    rank: int = 2  # where room is short, parts of the highest rank give way first
+
+    def first(self, count: int | None) -> "Part":
+        if count is None:
+            return self
+        return replace(
+            self, items=self.items[:count], left_out=[*self.items[count:], *self.left_out]
+        )
+
+    def shown(self) -> list[Item]:
+        """Its items, and then a count of those that were left out."""
+        if not self.left_out:
+            return list(self.items)
+        kinds = Counter(item.kind or "item" for item in self.left_out)
+        counts = ", ".join(counted(count, kind) for kind, count in kinds.items())
+        return [*self.items, Item([Span(f"Not shown here: {counts}.", "quiet")])]
+
+
+@dataclass(frozen=True)
+class Outline:
+    decision: Decision
+    parts: Sequence[Part]
+
+    def filled(self) -> list[Part]:
+        return [part for part in self.parts if part.items or part.left_out]
+
+
+def spans(line: Line) -> list[Span]:
+    return [Span(span) if isinstance(span, str) else span for span in line]
+
+
+def fit(outline: Outline, write: Callable[[Outline], str], limit: int) -> str:
+    """Write as many whole items as the limit allows, by rank, and count the others."""
+    parts = outline.parts
+    by_rank = sorted(range(len(parts)), key=lambda index: parts[index].rank)
+    queue = [index for index in by_rank for _ in parts[index].items]
+
+    def keeping(count: int) -> str:
+        kept = Counter(queue[:count])
+        return write(replace(outline, parts=[p.first(kept[i]) for i, p in enumerate(parts)]))
+
+    whole = write(outline)
+    if length(whole) <= limit:
+        return whole
+    return keeping(bisect_right(range(1, len(queue)), limit, key=lambda n: length(keeping(n))))
+
+
+def length(text: str) -> int:
+    """In UTF-16 units, as Jira and Bitbucket count: an emoji is two."""
+    return len(text.encode("utf-16-le")) // 2

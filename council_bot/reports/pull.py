@@ -1,0 +1,65 @@
+"""What a pull request shows: the summary, the review and the commit status."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from council_bot.council.run import Run
+from council_bot.council.verdict import Criterion, Decision
+from council_bot.pulls import Dialect, Stance, StatusState
+from council_bot.reports import markdown, words
+from council_bot.reports.findings import Room, ranked
+from council_bot.reports.layout import REASON_CHARS, Layout, alone
+from council_bot.reports.outline import fit
+from council_bot.reports.text import clip
+
+MARKER_ROOM = 200
+STATUS_CHARS = 140  # GitHub refuses a longer description
+ROOM = Room(nits=5, items=30, chars=1500)
+
+_STANCES: dict[Decision, Stance] = {"approved": "approve", "changes_requested": "request_changes"}
+_STATES: dict[Decision, StatusState] = {
+    "approved": "success",
+    "changes_requested": "failure",
+    "reviewed": "failure",
+    "incomplete": "error",
+}
+
+
+def summary(
+    run: Run, dialect: Dialect, public_url: str | None = None, inline: Collection[str] = ()
+) -> str:
+    """The findings in `inline` have comments of their own, so here they get one line each."""
+    outcome = alone(run)
+    outcome = replace(outcome, criteria=[_kept_at_home(c, run) for c in outcome.criteria])
+    outline = Layout(outcome, ROOM, public_url, inline).outline()
+    limit = dialect.max_chars - MARKER_ROOM
+    return fit(outline, lambda fitted: markdown.write(fitted, folds=dialect.html), limit)
+
+
+def _kept_at_home(criterion: Criterion, run: Run) -> Criterion:
+    """Whoever reads this pull request may have no right to read another repository."""
+    home = run.pull.ref.repository.lower() if run.pull else None
+    if criterion.repository is None or criterion.repository.lower() == home:
+        return criterion
+    return Criterion(text=criterion.text, state=criterion.state)
+
+
+def review_body(run: Run) -> str:
+    verdict = words.verdict_of(run)
+    reason = markdown.inline(clip(verdict.reason, REASON_CHARS))
+    found = words.tally(finding for _, finding in ranked([run]))
+    facts = words.DOT.join(filter(None, [found, *words.figures(run)])) or "Nothing was reviewed."
+    return f"**{words.DECISIONS[verdict.decision]}.** {reason}  \n{markdown.inline(facts)}"
+
+
+def stance(run: Run) -> Stance:
+    return _STANCES.get(words.verdict_of(run).decision, "comment")
+
+
+def commit_status(run: Run) -> tuple[StatusState, str]:
+    verdict = words.verdict_of(run)
+    lenient = run.plan is not None and run.plan.fail_on == "changes_requested"
+    state = "success" if verdict.decision == "reviewed" and lenient else _STATES[verdict.decision]
+    # GitHub refuses a description with a character outside the basic plane, such as an emoji.
+    reason = "".join(char for char in verdict.reason if char <= "\uffff")
+    return state, clip(f"{words.DECISIONS[verdict.decision]}. {reason}", STATUS_CHARS)

@@ -1,0 +1,37 @@
+"""The one comment that a ticket gets, for all of its pull requests."""
+
+from collections.abc import Sequence
+
+from council_bot.reports import wiki
+from council_bot.reports.findings import Room, ranked
+from council_bot.reports.layout import Layout
+from council_bot.reports.outcome import TicketOutcome
+from council_bot.reports.outline import Span, fit
+
+MAX_CHARS = 32_767 - 200  # Jira's limit, less room for the marker
+_ROOM = Room(nits=2, findings=5, items=10, chars=300, full=False)
+
+
+def verdict_comment(
+    outcome: TicketOutcome, public_url: str | None, preface: Sequence[str] = ()
+) -> str:
+    """`preface` is lines of ready wiki markup, which stand right under the headline."""
+    outline = Layout(outcome, _ROOM, public_url).outline(
+        preface=[[Span(line, "markup")] for line in preface],
+        last=[[Span(f"*Next:* {_next_step(outcome)}", "markup")]],
+    )
+    return fit(outline, wiki.write, MAX_CHARS)
+
+
+def _next_step(outcome: TicketOutcome) -> str:
+    if outcome.decision == "approved":
+        return f"merge when ready, or comment {wiki.code('/jira:ship')} to hand it to the bot."
+    if outcome.decision == "incomplete":
+        return f"once the cause is put right, comment {wiki.code('/jira:council')} to try again."
+    if any(finding.serious for _, finding in ranked(outcome.runs)):
+        return (
+            f"push a fix, or comment {wiki.code('/jira:iterate')} to have the bot make it. "
+            f"If a finding is wrong, comment {wiki.code('/jira:dismiss ID reason')}."
+        )
+    again = wiki.code("/jira:council fresh")
+    return f"have a person look at what holds back approval, or comment {again} for a new review."

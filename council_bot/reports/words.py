@@ -1,0 +1,151 @@
+"""The wording that every format shares."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from council_bot.council.finding import Finding
+from council_bot.council.run import Plan, Run, RunState
+from council_bot.council.verdict import WORST_FIRST, Decision, FileState, Verdict
+
+DECISIONS: dict[Decision, str] = {
+    "approved": "Approved",
+    "changes_requested": "Changes requested",
+    "reviewed": "Reviewed",
+    "incomplete": "Incomplete: could not review",
+}
+VOTES = {"approve": "approves", "comment": "has comments", "request_changes": "requests changes"}
+FIXES = {
+    "applied": "Applied",
+    "planned": "Planned",
+    "skipped": "Skipped",
+    "fix-failed": "Failed and undone",
+}
+ANALYZERS_ONLY = "Only the analyzers ran: no model read this change."
+NO_PULLS = "No open pull request was reviewed."
+DOT = " · "
+
+_SEVERITIES = {"critical": "critical", "warning": "warning", "info": "nit"}
+_TYPES = {"observation": "note", "approval": "compliment", "question": "question"}
+_STOPPED: dict[RunState, str] = {
+    "running": "The review has not finished.",
+    "waiting": "The review has not finished.",
+    "superseded": "A newer commit arrived before the review finished.",
+    "cancelled": "The review was cancelled.",
+}
+
+
+def verdict_of(run: Run) -> Verdict:
+    """A run that ended without a verdict reads as incomplete, with its error for a reason."""
+    reason = run.error or _STOPPED.get(run.state, "The review ended without a verdict.")
+    return run.verdict or Verdict(decision="incomplete", reason=reason)
+
+
+def worst_first(runs: Iterable[Run]) -> list[Run]:
+    return sorted(runs, key=lambda run: WORST_FIRST.index(verdict_of(run).decision))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def dollars(amount: float) -> str:
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def subject(run: Run) -> str:
+    return run.pull.ref.label if run.pull else run.target
+
+
+def short(commit: str) -> str:
+    return commit[:7]
+
+
+def figures(run: Run) -> list[str]:
+    verdict = verdict_of(run)
+    head = run.head or (run.pull.head if run.pull else None)
+    shown = []
+    if verdict.score is not None:
+        shown.append(f"score {verdict.score:.2f}")
+    if verdict.confidence is not None:
+        shown.append(f"confidence {verdict.confidence:.0%}")
+    if head:
+        shown.append(f"commit {short(head)}")
+    if run.earlier_head and run.earlier_head != head:
+        shown.append(f"last reviewed at {short(run.earlier_head)}")
+    return shown
+
+
+def further_holds(verdict: Verdict) -> list[str]:
+    reason = verdict.reason.lower()
+    return [hold for hold in verdict.holds if hold.lower().rstrip(".") not in reason]
+
+
+def method(plan: Plan) -> str:
+    why = f" ({plan.why.rstrip('.')})" if plan.why else ""
+    return f"Preset {plan.preset}, protocol {plan.protocol}{why}."
+
+
+def scopes(verdict: Verdict) -> str:
+    weakest_first = sorted(verdict.scopes.items(), key=lambda scope: scope[1])
+    scores = ", ".join(f"{name} {score:.0f}" for name, score in weakest_first)
+    return f"Scores out of 100: {scores}." if scores else ""
+
+
+def coverage(files: Sequence[FileState]) -> str:
+    if not files:
+        return ""
+    read = sum(file.state == "reviewed" for file in files)
+    share = "" if read == len(files) else f"{read:,} of "
+    reasons = Counter(file.why or "other" for file in files if file.state == "skipped")
+    skipped = ", ".join(f"{why} ({count:,})" for why, count in reasons.most_common())
+    return f"Read {share}{counted(len(files), 'file')}." + (skipped and f" Skipped: {skipped}.")
+
+
+def label(finding: Finding) -> str:
+    if finding.type == "concern":
+        return _SEVERITIES[finding.severity]
+    noun = _TYPES[finding.type]
+    return f"critical {noun}" if finding.severity == "critical" else noun
+
+
+def kind(finding: Finding) -> str:
+    """The label as a noun that can be counted."""
+    return "critical finding" if label(finding) == "critical" else label(finding)
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    kinds = Counter(kind(finding) for finding in findings)
+    return ", ".join(counted(count, noun) for noun, count in kinds.items())
+
+
+def backing(finding: Finding) -> str:
+    """Its id, who is behind it, and how far to trust it."""
+    facts = [finding.id, ", ".join(finding.members)]
+    if finding.consensus:
+        facts.append("consensus")
+    if finding.serious and not finding.analyzer and not finding.verified:
+        facts.append("unverified")
+    return DOT.join(filter(None, facts))
+
+
+def lines_of(finding: Finding) -> tuple[int, int] | None:
+    if not finding.file or not finding.line_start:
+        return None
+    return finding.line_start, max(finding.line_start, finding.line_end or 0)
+
+
+def views(finding: Finding, quoted: bool) -> list[str]:
+    """One view for each severity that was claimed, where the members differ."""
+    claimed = {
+        word: claims
+        for severity, word in _SEVERITIES.items()
+        if (claims := [claim for claim in finding.claims if claim.severity == severity])
+    }
+    if len(claimed) < 2:
+        return []
+    told = []
+    for word, claims in claimed.items():
+        members = ", ".join(dict.fromkeys(claim.member for claim in claims))
+        adds_words = quoted and claims[0].content != finding.content
+        told.append(f"{word} for {members}" + (f" (“{claims[0].content}”)" if adds_words else ""))
+    return told
