@@ -1,0 +1,128 @@
+"""How an open request lies in Redis, and the writes that move it from state to state.
+
+The entry is the truth. An RQ job only tells a worker to look at it, so a job that is lost or
+delivered twice does no harm.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from redis import Redis
+from rq import Queue
+from rq.job import Job
+from rq.serializers import JSONSerializer
+
+from council_bot.flows.request import Lane, OpenRequest, Request
+from integrations.storage.connection import PREFIX
+from integrations.storage.formats import decode_request
+
+ENTRY = PREFIX + "request:"  # a hash for each
+CLAIM = PREFIX + "claim:"  # the lease of the worker that runs it
+OPEN = PREFIX + "open"  # ids by age; with ":<ticket id>", those of one ticket
+QUEUED = PREFIX + "queued:"  # for each queue, the ids that ought to be in it
+QUEUES = PREFIX + "queues"
+RUNNING = PREFIX + "running"
+WAITING = PREFIX + "waiting"  # ids by the time they are due
+
+JOB_NAME = "council.request"  # never imported: the worker is handed its function
+
+
+def queue_name(lane: Lane, project: str) -> str:
+    return f"council-{lane}-{project}"
+
+
+def queue_key(name: str) -> str:
+    return Queue.redis_queue_namespace_prefix + name
+
+
+def open_request(fields: dict[bytes, bytes]) -> OpenRequest:
+    request = decode_request(fields[b"document"])
+    request.crashes = int(fields[b"crashes"])
+    return OpenRequest.model_validate({"request": request, "state": fields[b"state"].decode()})
+
+
+class Entry:
+    """One request inside a transaction: read once, then its writes are applied all or none."""
+
+    def __init__(self, client: Redis, pipeline: Any, request_id: str) -> None:
+        self._client = client
+        self._id = request_id
+        self._key = ENTRY + request_id
+        self.pipeline = pipeline
+        self.fields: dict[bytes, bytes] = pipeline.hgetall(self._key)
+        self.state = self.fields.get(b"state", b"").decode()  # empty unless it is open
+        self.queue = self.fields.get(b"queue", b"").decode()
+        self._format = int(self.fields.get(b"format", 0))
+        self.claimed_by: bytes | None = pipeline.get(CLAIM + request_id) if self.state else None
+
+    def store(self, request: Request) -> None:
+        self.queue = queue_name(request.lane, request.project)
+        self._format = request.format
+        # What a sweep needs lies beside the document, which it may be too old to read.
+        fields = {
+            "document": request.model_dump_json(),
+            "format": request.format,
+            "queue": self.queue,
+            "crashes": request.crashes,
+        }
+        self.pipeline.hset(self._key, mapping=fields)
+        for index in _indexes(request):
+            self.pipeline.zadd(index, {self._id: request.created_at.timestamp()})
+
+    def enqueue(self, *, at_front: bool = False) -> None:
+        self._become("queued")
+        self.pipeline.sadd(QUEUES, self.queue)
+        self.pipeline.sadd(QUEUED + self.queue, self._id)
+        Queue(self.queue, connection=self._client, serializer=JSONSerializer).enqueue_call(
+            JOB_NAME,
+            args=(self._id, self._format),
+            job_id=self._id,
+            at_front=at_front,
+            pipeline=self.pipeline,
+        )
+
+    def wait(self, until: datetime) -> None:
+        self._become("waiting")
+        self.pipeline.zadd(WAITING, {self._id: until.timestamp()})
+
+    def start(self, token: bytes, milliseconds: int) -> None:
+        self._become("running")
+        self.pipeline.sadd(RUNNING, self._id)
+        self.pipeline.set(CLAIM + self._id, token, px=milliseconds)
+        self.pipeline.hset(self._key, "holder", token)
+
+    def close(self, request: Request) -> None:
+        self._leave()
+        self.pipeline.delete(self._key)
+        for index in _indexes(request):
+            self.pipeline.zrem(index, self._id)
+
+    def flag(self, name: str) -> None:
+        """Leave word for the end of the present run."""
+        self.pipeline.hset(self._key, name, 1)
+
+    def count_crash(self) -> None:
+        self.pipeline.hincrby(self._key, "crashes", 1)
+
+    def drop_job(self) -> None:
+        self.pipeline.delete(Job.key_for(self._id))
+
+    def _become(self, state: str) -> None:
+        self._leave()
+        self.pipeline.hset(self._key, "state", state)
+
+    def _leave(self) -> None:
+        if self.state == "queued":
+            self.pipeline.srem(QUEUED + self.queue, self._id)
+            self.pipeline.lrem(queue_key(self.queue), 0, self._id)
+            self.drop_job()
+        elif self.state == "waiting":
+            self.pipeline.zrem(WAITING, self._id)
+        elif self.state == "running":
+            self.pipeline.srem(RUNNING, self._id)
+            self.pipeline.delete(CLAIM + self._id)
+            self.pipeline.hdel(self._key, "holder", "again", "woken")
+
+
+def _indexes(request: Request) -> tuple[str, str]:
+    return OPEN, f"{OPEN}:{request.ticket_id}"

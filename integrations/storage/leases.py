@@ -1,0 +1,62 @@
+"""A lease in Redis: a key that holds its owner's token, and lapses unless it is renewed."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from uuid import uuid4
+
+from redis import Redis
+
+from council_bot.errors import LeaseLost, Unavailable
+from integrations.storage.connection import redis_faults
+
+RENEWALS_PER_TERM = 5  # so a lease outlasts an outage of nearly four fifths of its term
+
+# With a term of 0 this releases the lease.
+EXTEND = """
+if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+return redis.call('PEXPIRE', KEYS[1], ARGV[2])
+"""
+
+
+class RedisLease:
+    def __init__(self, client: Redis, key: str, name: str, seconds: float) -> None:
+        self._client: Any = client
+        self._name = name
+        self.key = key
+        self.token = uuid4().hex.encode()
+        self.milliseconds = max(1, round(seconds * 1000))
+
+    @redis_faults()
+    def acquire(self) -> bool:
+        taken = self._client.set(self.key, self.token, nx=True, px=self.milliseconds)
+        return bool(taken) or self._extend(self.milliseconds)  # ours, if the SET was sent twice
+
+    def check(self) -> None:
+        """Also renews it, so that the write that follows has a whole term to land in."""
+        if not self._extend(self.milliseconds):
+            raise LeaseLost(f"The lease on {self._name} lapsed, so another worker takes over.")
+
+    def release(self) -> None:
+        with suppress(Unavailable):  # it lapses by itself
+            self._extend(0)
+
+    @contextmanager
+    def renewed(self) -> Iterator[None]:
+        done = threading.Event()
+        threading.Thread(target=self._renew, args=[done], name="lease", daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def _renew(self, done: threading.Event) -> None:
+        while not done.wait(self.milliseconds / 1000 / RENEWALS_PER_TERM):
+            with suppress(Unavailable):
+                if not self._extend(self.milliseconds):
+                    return
+
+    @redis_faults()
+    def _extend(self, milliseconds: int) -> bool:
+        return bool(self._client.eval(EXTEND, 1, self.key, self.token, milliseconds))

@@ -1,0 +1,163 @@
+"""The archive and the wallet in Redis, for a service on several machines."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from typing import Any
+from uuid import uuid4
+
+from redis import Redis
+
+from council_bot.council.run import Run, Summary
+from council_bot.council.verdict import Decision
+from council_bot.ports import Reservation
+from council_bot.pulls import PullRef
+from integrations.storage import money
+from integrations.storage.connection import PREFIX, redis_faults
+from integrations.storage.formats import damaged, decode_run, decode_summary, encode_summary
+
+RUN = PREFIX + "run:"
+SPENT = PREFIX + "spent:"
+PRUNE_BATCH = 200  # a script holds up every other client while it runs
+
+# An index entry is "<serial>:<id>", so that runs of one instant keep the order they came in.
+SAVE = """
+local run, serial = KEYS[1], KEYS[2]
+local id, created, indexes = ARGV[1], ARGV[2], ARGV[3]
+local old = redis.call('HMGET', run, 'entry', 'indexes', 'created')
+local entry = old[1] or string.format('%012d:', redis.call('INCR', serial)) .. id
+if old[2] ~= indexes or old[3] ~= created then
+  for index in string.gmatch(old[2] or '', '[^\\n]+') do redis.call('ZREM', index, entry) end
+  for index in string.gmatch(indexes, '[^\\n]+') do redis.call('ZADD', index, created, entry) end
+end
+redis.call('HSET', run, 'entry', entry, 'indexes', indexes, 'created', created,
+           'summary', ARGV[4], 'document', ARGV[5])
+"""
+PRUNE = """
+local entries = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', '(' .. ARGV[1], 'LIMIT', 0, ARGV[2])
+for _, entry in ipairs(entries) do
+  local run = ARGV[3] .. string.match(entry, ':(.*)')
+  local indexes = redis.call('HGET', run, 'indexes') or KEYS[1]
+  for index in string.gmatch(indexes, '[^\\n]+') do redis.call('ZREM', index, entry) end
+  redis.call('DEL', run)
+end
+return #entries
+"""
+# Returns both sums if a cap refuses. The receipt stops a command sent twice from booking twice.
+BOOK = """
+local receipt, amount = KEYS[3], tonumber(ARGV[1])
+if redis.call('EXISTS', receipt) == 1 then return {} end
+local sums = {redis.call('GET', KEYS[1]) or '0', redis.call('GET', KEYS[2]) or '0'}
+for i = 1, #ARGV - 2 do
+  if tonumber(sums[i]) + amount > tonumber(ARGV[i + 2]) then return sums end
+end
+for i = 1, 2 do
+  redis.call('INCRBY', KEYS[i], ARGV[1])
+  redis.call('EXPIRE', KEYS[i], ARGV[2])
+end
+redis.call('SET', receipt, 1, 'EX', 300)
+return {}
+"""
+
+
+class RedisArchive:
+    def __init__(self, client: Redis) -> None:
+        self._client: Any = client
+
+    @redis_faults()
+    def save(self, run: Run) -> None:
+        decision = run.verdict.decision if run.verdict else None
+        indexes = {_index(p, d) for p in (None, run.project) for d in (None, decision)}
+        if run.pull:
+            indexes.add(_pull_index(run.pull.ref))
+        self._client.eval(
+            SAVE,
+            2,
+            RUN + run.id,
+            PREFIX + "run-serial",
+            run.id,
+            run.created_at.timestamp(),
+            "\n".join(sorted(indexes)),
+            encode_summary(run),
+            zlib.compress(run.model_dump_json().encode(), level=1),  # all of it lives in memory
+        )
+
+    @redis_faults()
+    def load(self, run_id: str) -> Run | None:
+        packed = self._client.hget(RUN + run_id, "document")
+        try:
+            return decode_run(zlib.decompress(packed)) if packed else None
+        except zlib.error:
+            raise damaged("A stored run") from None
+
+    @redis_faults()
+    def for_pull(self, ref: PullRef) -> Iterator[Run]:
+        return self._runs(self._client.zrevrange(_pull_index(ref), 0, -1))
+
+    @redis_faults()
+    def summaries(
+        self,
+        *,
+        limit: int | None = None,
+        offset: int = 0,
+        project: str | None = None,
+        decision: Decision | None = None,
+    ) -> list[Summary]:
+        if limit == 0:
+            return []
+        last = -1 if limit is None else offset + limit - 1
+        pipeline = self._client.pipeline(transaction=False)
+        for entry in self._client.zrevrange(_index(project, decision), offset, last):
+            pipeline.hget(RUN + _run_id(entry), "summary")
+        return [decode_summary(summary) for summary in pipeline.execute() if summary]
+
+    @redis_faults()
+    def since(self, start: datetime) -> Iterator[Run]:
+        return self._runs(self._client.zrangebyscore(_index(), start.timestamp(), "+inf"))
+
+    @redis_faults()
+    def prune(self, before: datetime) -> int:
+        total = 0
+        while count := self._client.eval(PRUNE, 1, _index(), before.timestamp(), PRUNE_BATCH, RUN):
+            total += count
+        return total
+
+    def _runs(self, entries: list[bytes]) -> Iterator[Run]:
+        return (run for entry in entries if (run := self.load(_run_id(entry))))
+
+
+def _index(project: str | None = None, decision: Decision | None = None) -> str:
+    return f"{PREFIX}runs:{decision or ''}:{json.dumps(project) if project else ''}"
+
+
+def _pull_index(ref: PullRef) -> str:
+    return f"{PREFIX}pull-runs:{json.dumps(ref.key)}"
+
+
+def _run_id(entry: bytes) -> str:
+    return entry.decode().partition(":")[2]
+
+
+class RedisWallet:
+    def __init__(self, client: Redis) -> None:
+        self._client: Any = client
+
+    def reserve(self, wanted: Reservation, account_cap: float, day_cap: float) -> None:
+        if refused := self._book(wanted, money.nanos(wanted.usd), account_cap, day_cap):
+            on_account, on_day = refused
+            money.check_caps(wanted, on_account, on_day, account_cap, day_cap)
+
+    def settle(self, reservation: Reservation, usd: float) -> None:
+        self._book(reservation, money.nanos(usd) - money.nanos(reservation.usd))
+
+    @redis_faults()
+    def spent(self, day: date) -> float:
+        return int(self._client.get(SPENT + money.day_key(day)) or 0) / money.NANOS_PER_USD
+
+    @redis_faults()
+    def _book(self, reservation: Reservation, nanos: int, *caps: float) -> list[int]:
+        keys = [SPENT + key for key in money.keys(reservation)] + [f"{PREFIX}receipt:{uuid4()}"]
+        keep = int(timedelta(days=money.KEEP_DAYS).total_seconds())
+        sums = self._client.eval(BOOK, len(keys), *keys, nanos, keep, *map(money.nanos, caps))
+        return [int(booked) for booked in sums]

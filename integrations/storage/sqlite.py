@@ -1,0 +1,108 @@
+"""The archive and the wallet in a SQLite file. Both may share one."""
+
+import sqlite3
+from collections.abc import Iterator
+from datetime import date, datetime
+from pathlib import Path
+
+from council_bot.council.run import Run, Summary
+from council_bot.council.verdict import Decision
+from council_bot.ports import Reservation
+from council_bot.pulls import PullRef
+from integrations.storage import money
+from integrations.storage.database import Database
+from integrations.storage.formats import decode_run, decode_summary, encode_summary
+
+NEWEST_FIRST = "ORDER BY created DESC, rowid DESC"
+SAVE = """
+INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE
+SET created = ?2, project = ?3, decision = ?4, pull = ?5, summary = ?6, document = ?7
+"""
+BOOK = """
+INSERT INTO spending VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE
+SET nanos = nanos + ?2, day = max(day, ?3)
+"""
+BOOKED = "SELECT coalesce(sum(nanos), 0) FROM spending WHERE key = ?"
+
+
+class SqliteArchive:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path)
+
+    def save(self, run: Run) -> None:
+        self._database.rows(
+            SAVE,
+            run.id,
+            run.created_at.timestamp(),
+            run.project,
+            run.verdict.decision if run.verdict else None,
+            run.pull.ref.key if run.pull else None,
+            encode_summary(run),
+            run.model_dump_json(),
+        )
+
+    def load(self, run_id: str) -> Run | None:
+        rows = self._database.rows("SELECT document FROM runs WHERE id = ?", run_id)
+        return decode_run(rows[0][0]) if rows else None
+
+    def for_pull(self, ref: PullRef) -> Iterator[Run]:
+        return self._runs(f"pull = ? {NEWEST_FIRST}", ref.key)
+
+    def summaries(
+        self,
+        *,
+        limit: int | None = None,
+        offset: int = 0,
+        project: str | None = None,
+        decision: Decision | None = None,
+    ) -> list[Summary]:
+        filters = {"project = ?": project, "decision = ?": decision}
+        given = {test: value for test, value in filters.items() if value}
+        where = " AND ".join(given) or "TRUE"
+        rows = self._database.rows(
+            f"SELECT summary FROM runs WHERE {where} {NEWEST_FIRST} LIMIT ? OFFSET ?",
+            *given.values(),
+            -1 if limit is None else limit,
+            offset,
+        )
+        return [decode_summary(summary) for (summary,) in rows]
+
+    def since(self, start: datetime) -> Iterator[Run]:
+        return self._runs("created >= ? ORDER BY created, rowid", start.timestamp())
+
+    def prune(self, before: datetime) -> int:
+        with self._database.transaction() as connection:
+            old = connection.execute("DELETE FROM runs WHERE created < ?", [before.timestamp()])
+            return old.rowcount
+
+    def _runs(self, where: str, value: object) -> Iterator[Run]:
+        for (run_id,) in self._database.rows(f"SELECT id FROM runs WHERE {where}", value):
+            if run := self.load(run_id):
+                yield run
+
+
+class SqliteWallet:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path)
+
+    def reserve(self, wanted: Reservation, account_cap: float, day_cap: float) -> None:
+        with self._database.transaction() as connection:
+            on_account, on_day = (
+                connection.execute(BOOKED, [key]).fetchone()[0] for key in money.keys(wanted)
+            )
+            money.check_caps(wanted, on_account, on_day, account_cap, day_cap)
+            _book(connection, wanted, money.nanos(wanted.usd))
+            oldest = wanted.day.toordinal() - money.KEEP_DAYS
+            connection.execute("DELETE FROM spending WHERE day < ?", [oldest])
+
+    def settle(self, reservation: Reservation, usd: float) -> None:
+        with self._database.transaction() as connection:
+            _book(connection, reservation, money.nanos(usd) - money.nanos(reservation.usd))
+
+    def spent(self, day: date) -> float:
+        return int(self._database.rows(BOOKED, money.day_key(day))[0][0]) / money.NANOS_PER_USD
+
+
+def _book(connection: sqlite3.Connection, reservation: Reservation, nanos: int) -> None:
+    day = reservation.day.toordinal()
+    connection.executemany(BOOK, [(key, nanos, day) for key in money.keys(reservation)])
