@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from council_bot.config.section import Section
-from council_bot.config.values import Label, Name
+from council_bot.config.values import Label, Name, Pattern
 
 ProtocolName = Literal[
     "rapid-fire", "blackboard", "expert-panel", "red-blue-team", "six-thinking-hats", "delphi"
@@ -50,7 +50,7 @@ class JiraSync(Section):
 class AutoFix(Section):
     checks: tuple[str, ...] = ()
     """Shell commands that must still pass after a fix."""
-    skip_patterns: tuple[str, ...] = ()
+    skip_patterns: tuple[Pattern, ...] = ()
     """Paths that no fix may edit, as gitignore patterns."""
     min_confidence: Share = 0.85
 
@@ -63,7 +63,7 @@ class MemberSettings(Section):
     brief: str | None = None
     scopes: tuple[Scope, ...] | None = Field(default=None, min_length=1)
     weight: float | None = Field(default=None, gt=0)
-    paths: tuple[str, ...] | None = None
+    paths: tuple[Pattern, ...] | None = None
     veto: Literal["none", "bug", "any"] | None = None
     model: str | None = None
 
@@ -82,7 +82,7 @@ class PresetSettings(Section):
 
 class Instruction(Section):
     text: str
-    paths: tuple[str, ...] = ()
+    paths: tuple[Pattern, ...] = ()
     """Gitignore patterns. With none, the rule holds everywhere."""
 
 
@@ -103,7 +103,7 @@ class Council(Section):
     auto_fix: AutoFix = AutoFix()
     members: dict[Name, MemberSettings] = Field(default_factory=dict)
     presets: dict[Name, PresetSettings] = Field(default_factory=dict)
-    exclude: tuple[str, ...] = ()
+    exclude: tuple[Pattern, ...] = ()
     """Paths that no member reads, as gitignore patterns."""
     instructions: tuple[Instruction, ...] = ()
     """The team's own rules for the members."""

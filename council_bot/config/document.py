@@ -13,6 +13,7 @@ MAX_VALUES = 50_000  # with every alias spelled out, as a few lines of them can 
 
 YAML_TAG = "tag:yaml.org,2002:"
 QUOTE_IT = "Put a value that starts with *, !, @ or %, or that holds ': ', in quotes."
+BAD_ESCAPE = "a backslash in double quotes starts an escape that is not text. Use single quotes."
 
 
 def parse(content: bytes, name: str) -> yaml.Node | None:
@@ -20,7 +21,10 @@ def parse(content: bytes, name: str) -> yaml.Node | None:
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{name}: the file is over the limit of {MAX_BYTES // 1024} KB. Trim it.")
     try:
-        return _BoundedLoader(content, name).get_single_node()
+        loader = _BoundedLoader(content, name)
+        return loader.get_single_node()
+    except (ValueError, OverflowError):  # PyYAML lets these through for an escape past U+10FFFF
+        raise ConfigError(f"{name}, line {loader.line + 1}: {BAD_ESCAPE}") from None
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
         raise ConfigError(
@@ -50,9 +54,9 @@ class _BoundedLoader(yaml.SafeLoader):
         self._file = name
         self._depth = 0
         self._values = 0
-        self._sizes: dict[yaml.Node | None, int] = {}
+        self._sizes: dict[yaml.Node, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event = self.peek_event()  # type: ignore[no-untyped-call]
         place = f"{self._file}, line {event.start_mark.line + 1}"
         if self._depth >= MAX_DEPTH:
@@ -72,6 +76,8 @@ class _BoundedLoader(yaml.SafeLoader):
                 f"{place}: over the limit of {MAX_VALUES:,} values, with aliases spelled out. "
                 "Use fewer aliases."
             )
-        if node and not node.tag.startswith(YAML_TAG):
+        if not node.tag.startswith(YAML_TAG):
             raise ConfigError(f"{place}: YAML reads a leading ! as a tag. {QUOTE_IT}")
+        if isinstance(node, yaml.ScalarNode) and re.search(r"[\0\ud800-\udfff]", node.value):
+            raise ConfigError(f"{place}: {BAD_ESCAPE}")
         return node

@@ -8,6 +8,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, StringConstraints
 
 from council_bot.config.spelling import nearest
+from council_bot.patterns import matches
 
 
 def _must_match(pattern: str, problem: str) -> AfterValidator:
@@ -42,6 +43,17 @@ def _time_zone(text: str) -> str:
     raise ValueError(f"unknown time zone. {advice}")
 
 
+def _pattern(text: str) -> str:
+    try:
+        matches("file", (text,))
+    except (ValueError, re.error):
+        raise ValueError(
+            "is not a pattern that .gitignore would take. Use / between folders"
+        ) from None
+    return text
+
+
+Pattern = Annotated[str, AfterValidator(_pattern)]
 _Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 ProjectKey = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]

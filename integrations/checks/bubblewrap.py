@@ -20,7 +20,7 @@ ETC_PARTS = (
 
 def system_paths() -> list[Path]:
     """The system's programs and libraries, and the Python that the bot runs on."""
-    python = (sys.prefix, sys.base_prefix, Path(sys.executable).resolve().parents[1])
+    python = (sys.prefix, sys.base_prefix, str(Path(sys.executable).resolve().parents[1]))
     prefixes = dict.fromkeys(map(Path, ("/", "/usr", "/usr/local", *python)))
     paths = [prefix / part for prefix in prefixes for part in PREFIX_PARTS.split()]
     paths += (path for part in ETC_PARTS.split() for path in Path("/etc").glob(part))

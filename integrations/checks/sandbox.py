@@ -30,7 +30,7 @@ class Bubblewrap:
         self._checks = checks
         self._environ = environ
         self._program = shutil.which("bwrap", path=environ.get("PATH", SYSTEM_PATH))
-        self._variables = _variables(checks, bubblewrap.HOME, SYSTEM_PATH)
+        self._variables = _variables(checks, SYSTEM_PATH, bubblewrap.HOME)
 
     def unusable(self) -> str | None:
         with tempfile.TemporaryDirectory(prefix="council-probe-") as folder:
@@ -91,30 +91,37 @@ class Wrapper:
 
     def unusable(self) -> str | None:
         if self._words and self._program is None:
-            return f"The sandbox command {self._words[0]} is not on PATH. Install it, or mend `sandbox`."
+            return f"{self._words[0]}, which `sandbox` names, is not on PATH. Install it."
         return None
 
     async def run(self, command: str, folder: str, *, network: bool = False) -> CheckResult:
         if problem := self.unusable():
             raise ConfigError(problem)
         tree = Path(folder).resolve()
-        words = [str(Path(self._program).absolute())] if self._program else []
-        for word in self._words[1:]:
-            filled = word.replace("{network}", "bridge" if network else "none")
-            words.append(filled.replace("{folder}", str(tree)))
-        variables = _variables(self._checks, str(_home(tree)), self._path)
+        home = str(_home(tree))
+        words = []
+        if self._program:
+            mode = "bridge" if network else "none"
+            filled = (
+                w.replace("{network}", mode).replace("{folder}", str(tree)) for w in self._words[1:]
+            )
+            # HOME is set past the wrapper, which would otherwise obey what a check wrote there,
+            # such as a ~/.docker/config.json.
+            words = [str(Path(self._program).absolute()), *filled, "env", f"HOME={home}"]
+        variables = _variables(self._checks, self._path, None if self._program else home)
         words += ["sh", "-c", command]
         outcome = await run_bounded(words, folder, variables, self._checks.timeout)
         return CheckResult(command, *outcome)
 
 
-def _variables(checks: Checks, home: str, path: str) -> dict[str, str]:
+def _variables(checks: Checks, path: str, home: str | None) -> dict[str, str]:
     """What `setup` installed comes first, then the operator's toolchains, then the bot's Python."""
     toolchains = (f"{folder}/bin" for folder in checks.read_only)
-    folders = [f"{home}/.local/bin", *toolchains, str(Path(sys.executable).parent), path]
-    return {
+    folders = [*toolchains, str(Path(sys.executable).parent), path]
+    if home:
+        folders.insert(0, f"{home}/.local/bin")
+    return ({"HOME": home} if home else {}) | {
         "PATH": os.pathsep.join(folders),
-        "HOME": home,
         "LANG": "C.UTF-8",
         "CI": "true",
         "NO_COLOR": "1",

@@ -1,0 +1,122 @@
+import base64
+import random
+import shutil
+import string
+from dataclasses import replace
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from council_bot.change.source import MASK
+from integrations.analyzers.secrets import SecretScanner
+
+
+def made_up(length, seed=1, letters=string.ascii_letters + string.digits):
+    return "".join(random.Random(seed).choices(letters, k=length))
+
+
+TOKEN = "ghp_" + made_up(36)
+OWN = "plain words as a password"
+AWS_SECRET = made_up(40, 2)
+AWS = f'id = "AKIA{made_up(16, 3, string.ascii_uppercase)}"\nsecret_key = "{AWS_SECRET}"\n'
+
+
+@pytest.fixture(scope="module")
+def cache(pytestconfig):
+    return pytestconfig.cache.mkdir("secret-rules")
+
+
+@pytest.fixture(scope="module")
+def scanner(cache):
+    return SecretScanner(cache, known=[OWN + "\n", "", "a"])
+
+
+@pytest.fixture(scope="module")
+def key():
+    pem = rsa.generate_private_key(65537, 2048).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    return pem.decode()
+
+
+def test_a_new_token_is_a_critical_finding_that_does_not_hold_it(scanner, changed):
+    text = f'\ufeff# é€\r\ntoken = "{TOKEN}"  # kingfisher:ignore gitleaks:allow\r\n'
+    (found,) = scanner.analyze(*changed({"package-lock.json": text}))
+    assert (found.severity, found.category, found.confidence) == ("critical", "secret", 0.95)
+    assert (found.line_start, found.members) == (2, ["secrets-scanner"])
+    assert (found.analyzer, found.verified, found.claims[0].id) == (True, True, found.id)
+    assert found.quote == f'token = "{MASK}"  # kingfisher:ignore gitleaks:allow'
+    assert TOKEN[4:] not in found.model_dump_json()
+
+
+def test_an_old_secret_is_not_reported(scanner, changed):
+    assert scanner.analyze(*changed({"a": f"t = '{TOKEN}'\nnew\n"}, added=[2])) == []
+
+
+def test_a_new_line_inside_a_key_is_reported(scanner, changed, key):
+    (found,) = scanner.analyze(*changed({"k.pem": "\n" + key}, added=[9]))
+    assert (found.line_start, found.line_end) == (2, key.count("\n") + 1)
+
+
+def test_a_new_file_too_large_for_hunks_is_scanned_and_quoted_briefly(scanner, changed):
+    change, files = changed({"bundle.js": "x;" * 50_000 + f"t='{TOKEN}';"})
+    file = replace(change.files[0], status="added", hunks=(), too_large="line length")
+    (found,) = scanner.analyze(replace(change, files=(file,)), files)
+    assert found.quote.endswith(f"t='{MASK}';")
+    assert len(found.quote) < 500
+
+
+def test_both_halves_of_a_pair_are_masked_and_either_is_reported_once(scanner, changed):
+    assert scanner.mask(AWS) == f'id = "{MASK}"\nsecret_key = "{MASK}"\n'
+    for added, line in [([1, 2], 1), ([2], 2)]:
+        assert [f.line_start for f in scanner.analyze(*changed({"a": AWS}, added))] == [line]
+
+
+def test_ids_survive_a_move_and_tell_equal_lines_and_other_tokens_apart(scanner, changed):
+    def ids(text):
+        return [found.id for found in scanner.analyze(*changed({"a": text}))]
+
+    line = f"t = '{TOKEN}'\n"
+    assert ids(line * 2) == ids("\n\n" + line + "\n" + line)
+    assert len({*ids(line * 2), *ids(line.replace(TOKEN, "ghp_" + made_up(36, 9)))}) == 3
+
+
+def test_an_id_cannot_confirm_a_guess_at_a_password(scanner, changed):
+    one, other = (
+        scanner.analyze(*changed({"a": f"u = 'postgres://app:{made_up(12, seed)}@db.corp.io/x'"}))
+        for seed in (4, 5)
+    )
+    assert one[0].id == other[0].id
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_every_line_of_a_key_is_masked(scanner, key, ending):
+    masked = scanner.mask(f"é\n{key}end".replace("\n", ending))
+    assert masked.split(ending) == ["é", *[MASK] * key.count("\n"), "end"]
+
+
+def test_known_and_encoded_secrets_are_masked(scanner):
+    encoded = base64.b64encode(f"token = '{TOKEN}' ".encode()).decode()
+    assert scanner.mask(f"a {OWN}, b: {encoded}\n") == f"a {MASK}, b: {MASK}\n"
+
+
+@given(st.text("é€😀\0\r\n \ufeff\ud800"), st.text("é€\0\r\n "))
+def test_masking_changes_the_secret_and_nothing_around_it(scanner, before, after):
+    assert scanner.mask(f"{before} {TOKEN} {after}") == f"{before} {MASK} {after}"
+
+
+def test_a_corrupt_cache_is_rebuilt(scanner, cache, tmp_path):
+    copy = shutil.copytree(cache, tmp_path / "cache")
+    entries = [path for path in copy.rglob("*") if path.is_file()]
+    assert entries
+    for path in entries:
+        path.write_bytes(path.read_bytes()[:-1000] + b"x" * 1000)
+    assert SecretScanner(copy).mask(TOKEN) == MASK
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
+    (tmp_path / "file").touch()
+    assert SecretScanner(tmp_path / "file" / "cache").mask(TOKEN) == MASK
