@@ -1,0 +1,125 @@
+"""Where a provider's models are and how to log in, read from the environment without the SDK."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from council_bot.errors import ConfigError
+
+Provider = Literal["anthropic", "bedrock", "vertex"]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    client: str  # the SDK's class
+    options: dict[str, Any]
+    secrets: dict[str, str | None] = field(repr=False)  # further options, kept out of messages
+    login: str  # what to check when the login fails
+    url_variable: str
+    login_errors: tuple[type[Exception], ...] = ()  # raised by a cloud's own library
+    stream_errors: tuple[type[Exception], ...] = ()
+
+
+def endpoint_for(provider: Provider, environ: Mapping[str, str]) -> Endpoint:
+    given = {name: value.strip() for name, value in environ.items() if value.strip()}
+    return {"anthropic": _anthropic, "bedrock": _bedrock, "vertex": _vertex}[provider](given)
+
+
+def _anthropic(environ: Mapping[str, str]) -> Endpoint:
+    key = _secret(environ, "ANTHROPIC_API_KEY")
+    if key is None:
+        raise ConfigError(
+            "ANTHROPIC_API_KEY is not set. Set it (to any text, for a local model), "
+            "or pass --no-model to run the analyzers alone."
+        )
+    return Endpoint(
+        client="AsyncAnthropic",
+        options={"base_url": _url(environ, "ANTHROPIC_BASE_URL") or "https://api.anthropic.com"},
+        secrets={"api_key": key},
+        login="ANTHROPIC_API_KEY",
+        url_variable="ANTHROPIC_BASE_URL",
+    )
+
+
+def _bedrock(environ: Mapping[str, str]) -> Endpoint:
+    _from_extra("bedrock", "boto3")
+    errors = _from_extra("bedrock", "botocore.exceptions")
+    region = environ.get("AWS_DEFAULT_REGION")
+    if "AWS_REGION" in environ or not region:
+        region = _required(environ, "AWS_REGION", "bedrock")
+    token = _secret(environ, "AWS_BEARER_TOKEN_BEDROCK")
+    # With none of these, the SDK tries AWS's own chain: profiles, then the machine's role.
+    keys = {
+        "aws_access_key": _secret(environ, "AWS_ACCESS_KEY_ID"),
+        "aws_secret_key": _secret(environ, "AWS_SECRET_ACCESS_KEY"),
+        "aws_session_token": _secret(environ, "AWS_SESSION_TOKEN"),
+    }
+    return Endpoint(
+        client="AsyncAnthropicBedrock",
+        options={"aws_region": region, "base_url": _url(environ, "ANTHROPIC_BEDROCK_BASE_URL")},
+        secrets={"api_key": token} if token else keys,
+        login="the AWS credentials (AWS_ACCESS_KEY_ID, AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK)",
+        url_variable="ANTHROPIC_BEDROCK_BASE_URL",
+        login_errors=(errors.BotoCoreError, errors.ClientError, RuntimeError),
+        stream_errors=(_from_extra("bedrock", "botocore.eventstream").ParserError,),
+    )
+
+
+def _vertex(environ: Mapping[str, str]) -> Endpoint:
+    errors = _from_extra("vertex", "google.auth.exceptions")
+    return Endpoint(
+        client="AsyncAnthropicVertex",
+        options={
+            "region": _required(environ, "CLOUD_ML_REGION", "vertex"),
+            "project_id": _required(environ, "ANTHROPIC_VERTEX_PROJECT_ID", "vertex"),
+            "base_url": _url(environ, "ANTHROPIC_VERTEX_BASE_URL"),
+        },
+        # Without a token, the SDK uses Google's application default credentials.
+        secrets={"access_token": _secret(environ, "CLOUDSDK_AUTH_ACCESS_TOKEN")},
+        login="GOOGLE_APPLICATION_CREDENTIALS or CLOUDSDK_AUTH_ACCESS_TOKEN",
+        url_variable="ANTHROPIC_VERTEX_BASE_URL",
+        login_errors=(errors.GoogleAuthError, RuntimeError),
+    )
+
+
+def _from_extra(provider: Provider, module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise ConfigError(
+            f"`provider: {provider}` needs a package that is not installed. "
+            f"Install council-bot with its extra: council-bot[{provider}]."
+        ) from None
+
+
+def _required(environ: Mapping[str, str], name: str, provider: Provider) -> str:
+    if name not in environ:
+        raise ConfigError(f"{name} is not set, and `provider: {provider}` needs it. Set it.")
+    return environ[name]
+
+
+def _secret(environ: Mapping[str, str], name: str) -> str | None:
+    value = environ.get(name)
+    if value and not (value.isascii() and value.isprintable()):
+        raise ConfigError(f"{name} holds a line break or a character outside ASCII. Copy it again.")
+    return value
+
+
+def _url(environ: Mapping[str, str], name: str) -> str | None:
+    url = environ.get(name)
+    if url and not _is_web_address(url):
+        raise ConfigError(
+            f"{name} is not a web address. Write it as https://host or http://host:port."
+        )
+    return url
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        reachable = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return reachable and parts.scheme in ("http", "https") and url.isprintable()

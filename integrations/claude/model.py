@@ -1,0 +1,45 @@
+"""Claude, or any server that speaks the Messages API."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from council_bot.council.calls import Prompt, Reply
+from integrations.claude.endpoint import Provider, endpoint_for
+from integrations.claude.reply import assemble
+from integrations.claude.request import request_body
+
+if TYPE_CHECKING:
+    from integrations.claude.connection import Connection
+
+
+class Claude:
+    """Building one checks the environment. The SDK is loaded by `warm` or by the first call."""
+
+    def __init__(self, provider: Provider, environ: Mapping[str, str]) -> None:
+        self._endpoint = endpoint_for(provider, environ)
+        self._connections: dict[asyncio.AbstractEventLoop, Connection] = {}
+
+    def warm(self) -> None:
+        """Load what the first call would. It opens no socket and no thread, so a fork is safe."""
+        from integrations.claude.connection import preload
+
+        preload(self._endpoint)
+
+    async def send(self, prompt: Prompt, on_start: Callable[[], None]) -> Reply:
+        return assemble(await self._connection().events(request_body(prompt), on_start))
+
+    async def close(self) -> None:
+        """Close the running loop's sockets. A later call opens new ones."""
+        if connection := self._connections.pop(asyncio.get_running_loop(), None):
+            await connection.close()
+
+    def _connection(self) -> "Connection":
+        from integrations.claude.connection import Connection
+
+        for ended in [loop for loop in list(self._connections) if loop.is_closed()]:
+            self._connections.pop(ended, None)
+        loop = asyncio.get_running_loop()
+        if loop not in self._connections:
+            self._connections[loop] = Connection(self._endpoint)
+        return self._connections[loop]

@@ -1,0 +1,110 @@
+"""The events of one stream as a reply.
+
+The SDK's own accumulator parses a tool's input again at every fragment, and silently repairs one
+that was cut off. Here the fragments are joined once, and must be whole.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from council_bot.council.calls import Reply, ToolCall, Usage
+from council_bot.errors import CutShort
+
+Event = dict[str, Any]
+Block = dict[str, Any]
+
+_FINISHED = ("end_turn", "stop_sequence", "tool_use", "pause_turn")
+_PROBLEMS = {
+    "max_tokens": "the reply was cut off at its token limit",
+    "model_context_window_exceeded": "the prompt and reply overflowed the model's context window",
+    "refusal": "the model refused to answer",
+    "schema_enforcement_failed": "the model could not keep to the reply's schema",
+}
+_USAGE_NAMES = {
+    "input_tokens": "input_tokens",
+    "output_tokens": "output_tokens",
+    "cache_read_input_tokens": "cache_read_tokens",
+    "cache_creation_input_tokens": "cache_write_tokens",
+}
+_STREAMED_FIELDS = ("text", "thinking", "signature", "partial_json")
+# Stands for an empty reply in the history, where the API refuses a turn with no content.
+_SILENCE = {"type": "text", "text": "(no reply)"}
+
+
+def assemble(events: Sequence[Event]) -> Reply:
+    try:
+        return _reply(events)
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise malformed() from None
+
+
+def malformed() -> CutShort:
+    return CutShort("The model's reply was malformed. Try again.")
+
+
+def _reply(events: Sequence[Event]) -> Reply:
+    endings = [event["delta"] for event in events if event["type"] == "message_delta"]
+    reason = endings[-1].get("stop_reason") if endings else None
+    if reason is None:
+        raise CutShort("The model's reply ended early. Try again.")
+    problem = None if reason in _FINISHED else _problem(reason, endings[-1].get("stop_details"))
+    blocks = [] if problem else _blocks(events)
+    calls = tuple(
+        ToolCall(block["id"], block["name"], block["input"])
+        for block in blocks
+        if block["type"] == "tool_use"
+    )
+    return Reply(
+        message={"role": "assistant", "content": blocks or [dict(_SILENCE)]},
+        text="".join(block["text"] for block in blocks if block["type"] == "text"),
+        calls=calls,
+        usage=_usage(events),
+        problem=problem,
+        stop="tools" if calls else "pause" if reason == "pause_turn" else "end",
+    )
+
+
+def _problem(reason: str, details: dict[str, Any] | None) -> str:
+    problem = _PROBLEMS.get(reason, f"the model stopped for an unknown reason, {reason!r}")
+    category = (details or {}).get("category")
+    return f"{problem} ({category})" if category else problem
+
+
+def _usage(events: Sequence[Event]) -> Usage:
+    """Counts are running totals, so a later one replaces an earlier."""
+    reports = [events[0]["message"].get("usage"), *(event.get("usage") for event in events)]
+    return Usage.model_validate(
+        {
+            ours: report[theirs]
+            for report in filter(None, reports)
+            for theirs, ours in _USAGE_NAMES.items()
+            if report.get(theirs) is not None
+        }
+    )
+
+
+def _blocks(events: Sequence[Event]) -> list[Block]:
+    started: dict[int, tuple[Block, list[dict[str, Any]]]] = {}
+    for event in events:
+        if event["type"] == "content_block_start":
+            started[event["index"]] = (event["content_block"], [])
+        elif event["type"] == "content_block_delta":
+            started[event["index"]][1].append(event["delta"])
+    blocks = (_joined(start, deltas) for start, deltas in started.values())
+    # The API sends blank text blocks at times, yet refuses to be sent them back.
+    return [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+
+
+def _joined(start: Block, deltas: list[dict[str, Any]]) -> Block:
+    block = dict(start)
+    for field in _STREAMED_FIELDS:
+        if text := "".join(delta.get(field, "") for delta in deltas):
+            block[field] = block.get(field, "") + text
+    if written := block.pop("partial_json", None):
+        block["input"] = json.loads(written)
+    if block["type"] == "tool_use" and not isinstance(block["input"], dict):
+        raise malformed()
+    # JSON can spell half of a surrogate pair, which no later request or report could encode.
+    encodable: Block = json.loads(json.dumps(block, ensure_ascii=False).encode(errors="replace"))
+    return encodable

@@ -1,0 +1,46 @@
+"""A prompt as the body of a request, laid out so that members share one cached prefix."""
+
+from typing import Any
+
+from council_bot.council.calls import Message, Prompt
+
+_BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
+_THINKING = ("thinking", "redacted_thinking")  # the API takes no breakpoint on these
+
+
+def request_body(prompt: Prompt) -> dict[str, Any]:
+    opening = {"role": "user", "content": [*_cached(prompt.shared), _text(prompt.role)]}
+    turns = [*prompt.turns[:-1], _with_breakpoint(prompt.turns[-1])] if prompt.turns else []
+    optional = {
+        "tools": [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            for tool in prompt.tools
+        ],
+        "system": _cached(prompt.system),
+        "output_config": {"effort": prompt.effort} if prompt.effort else None,
+    }
+    return {
+        "model": prompt.model,
+        "max_tokens": prompt.max_tokens,
+        "stream": True,
+        **{key: value for key, value in optional.items() if value},
+        "messages": [opening, *turns],
+    }
+
+
+def _text(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def _cached(text: str) -> list[dict[str, Any]]:
+    """No block at all for blank text, which the API refuses."""
+    return [_text(text) | _BREAKPOINT] if text.strip() else []
+
+
+def _with_breakpoint(turn: Message) -> Message:
+    """A copy, since the breakpoint moves on with the next turn."""
+    content = turn["content"]
+    *earlier, last = [_text(content)] if isinstance(content, str) else content
+    if last["type"] in _THINKING:
+        return turn
+    return turn | {"content": [*earlier, last | _BREAKPOINT]}
