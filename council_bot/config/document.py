@@ -7,9 +7,9 @@ import yaml
 
 from council_bot.errors import ConfigError
 
-MAX_BYTES = 256 * 1024  # room for a thousand projects, and still parsed in about a second
+MAX_BYTES = 256 * 1024  # room for hundreds of projects
 MAX_DEPTH = 20  # the deepest setting lies at 7
-MAX_VALUES = 50_000  # with every alias spelled out, as a few lines of them can stand for billions
+MAX_VALUES = 20_000  # with every alias spelled out, as a few lines of them can stand for billions
 
 YAML_TAG = "tag:yaml.org,2002:"
 QUOTE_IT = "Put a value that starts with *, !, @ or %, or that holds ': ', in quotes."
@@ -38,10 +38,16 @@ def _syntax_message(error: yaml.MarkedYAMLError, name: str) -> str:
     """Only the line's key is repeated, as its value could be a token pasted by mistake."""
     mark = error.problem_mark
     assert mark is not None
-    key = re.match(r"[\s-]*(\w[\w-]*):", mark.get_snippet(max_length=400) or "")
+    line = mark.get_snippet(max_length=400) or ""
+    key = re.match(r"[\s-]*(\w[\w-]*):", line)
     place = f"{name}, line {mark.line + 1}: " + (f"{key[1]}: " if key else "")
     if "'\\t'" in (error.problem or ""):
         return place + "YAML allows no tab here. Use spaces."
+    # The parser may stumble only on a line after the one that holds it.
+    text = str(mark.buffer)
+    if odd := re.search(r"(?m)(^ *|:)\N{NO-BREAK SPACE}", text):
+        number = text.count("\n", 0, odd.end()) + 1
+        return f"{name}, line {number}: this line holds a no-break space. Type a plain space."
     context = (
         f"{error.context} from line {error.context_mark.line + 1}, " if error.context_mark else ""
     )
@@ -74,7 +80,7 @@ class _BoundedLoader(yaml.SafeLoader):
         if self._values > MAX_VALUES:
             raise ConfigError(
                 f"{place}: over the limit of {MAX_VALUES:,} values, with aliases spelled out. "
-                "Use fewer aliases."
+                "Shorten the lists, or use fewer aliases."
             )
         if not node.tag.startswith(YAML_TAG):
             raise ConfigError(f"{place}: YAML reads a leading ! as a tag. {QUOTE_IT}")

@@ -103,7 +103,7 @@ class Reader:
         if not isinstance(node, ScalarNode):
             raise self.error(key, "expected one value. If it holds ': ' or brackets, quote it.")
         if origin is not Literal:
-            return node.value
+            return node.value.replace("\N{NO-BREAK SPACE}", " ")  # as copied from a web page
         if (choice := node.value.strip().lower()) in arguments:
             return choice
         advice = nearest(choice[:MAX_SHOWN], arguments) + (" Or give a list." if others else "")

@@ -25,8 +25,8 @@ AWS = f'id = "AKIA{made_up(16, 3, string.ascii_uppercase)}"\nsecret_key = "{AWS_
 
 
 @pytest.fixture(scope="module")
-def cache(pytestconfig):
-    return pytestconfig.cache.mkdir("secret-rules")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("secret-rules")
 
 
 @pytest.fixture(scope="module")

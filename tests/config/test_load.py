@@ -76,6 +76,11 @@ def test_one_string_stands_for_a_list_and_text_stays_text():
     assert config.sandbox == ("nice", "-n", "010")
 
 
+def test_a_status_copied_from_a_web_page_gets_a_plain_space():
+    config = read("projects: {A: {review_status: In\N{NO-BREAK SPACE}QA}}")
+    assert config.projects["A"].review_status == "In QA"
+
+
 def test_anchors_share_settings():
     config = read("projects:\n  A: &a {shadow: yes, groups: x}\n  B: {<<: *a, groups: y}")
     assert (config.projects["B"].shadow, config.projects["B"].groups) == (True, ("y",))
@@ -101,6 +106,8 @@ def test_anchors_share_settings():
         ("council:\n  depth: deep\n  depth: deep", "3: council.depth", "already on line 2"),
         ("projects:\n  PAY:\n  pay:", "3: projects.pay", "already on line 2"),
         ("council:\n\tdepth: deep", "2: depth", "no tab"),
+        ("council:\n  depth:\xa0deep\n  model: m", "2", "no-break space"),
+        ("council:\n  model: m\n\xa0 depth: [deep", "3", "no-break space"),
         ("council:\ndepth: deep", "2: depth", "under `council:`"),
         ("council:\n  depth:deep", "1: council", "space after each colon"),
         ("council:\n  exclude:\n    - *.lock", "3", "in quotes"),
