@@ -1,0 +1,230 @@
+"""What the adapters do alike, whichever vendor is behind them."""
+
+import re
+from abc import ABC, abstractmethod
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from functools import cached_property
+from itertools import takewhile
+from typing import ClassVar
+from urllib.parse import quote, unquote, urlsplit
+
+from council_bot.config.operator import ForgeSettings
+from council_bot.errors import ConfigError, HeadMoved, Refused
+from council_bot.pulls import (
+    CiResult,
+    CiState,
+    InlineComment,
+    MergeMethod,
+    PullComment,
+    PullRef,
+    PullRequest,
+    Remote,
+    RemoteRef,
+)
+from council_bot.reports.marker import marker_of
+from integrations.forges.client import Forbidden, Rejected
+
+STATUS_NAME = "council"
+WITHDRAWN = "Replaced by a newer review."
+NAME = r"(?!\.\.?(?:/|$))[\w.~-]+"  # one part of a path, and never a step out of it
+NUMBER = r"(?P<number>[1-9]\d{0,11})(?:/.*|\.diff|\.patch)?"
+
+
+class HttpForge(ABC):
+    variables: ClassVar[tuple[str, ...]]  # the first holds the token
+    pull_path: ClassVar[str]  # a pattern with the groups `repository` and `number`
+    pull_ref: ClassVar[str]
+    git_user: ClassVar[str]
+    repository_pattern: ClassVar[str] = f"{NAME}/{NAME}"
+
+    def __init__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> None:
+        self.url = _address(settings.url)
+        self._api_url = _address(settings.api_url) if settings.api_url else None
+        self._named_login = settings.login
+        self._variable = settings.token_env or self.variables[0]
+        self._token = environ.get(self._variable, "").strip()
+        if not re.fullmatch(r"[!-~]*", self._token):
+            raise ConfigError(
+                f"{self._variable} holds a space or another character that no token has. "
+                "Copy the token again."
+            )
+
+    @abstractmethod
+    def pull(self, ref: PullRef) -> PullRequest: ...
+
+    @abstractmethod
+    def _ask_login(self) -> str: ...
+
+    @abstractmethod
+    def _open_pulls(self, repository: str) -> Iterator[PullRequest]:
+        """The most recently updated first."""
+
+    @abstractmethod
+    def _create_pull(
+        self, repository: str, branch: str, base: str, title: str, body: str
+    ) -> PullRequest: ...
+
+    @abstractmethod
+    def _merge(self, pull: PullRequest, method: MergeMethod) -> None: ...
+
+    def parse_url(self, url: str) -> PullRef | None:
+        try:
+            theirs = urlsplit(url.strip())
+        except ValueError:
+            return None
+        ours = urlsplit(self.url)
+        if theirs.scheme not in ("http", "https") or theirs.netloc.lower() != ours.netloc.lower():
+            return None
+        pattern = re.escape(ours.path) + self.pull_path
+        match = re.fullmatch(pattern, unquote(theirs.path), re.ASCII | re.IGNORECASE)
+        return self._ref(self._repository_in(match), int(match["number"])) if match else None
+
+    def whoami(self) -> str:
+        try:
+            return self._ask_login()
+        except Forbidden as error:
+            if self._named_login:
+                return self._named_login
+            raise Forbidden(f"{error} Or name the account as `login` in `forges`.") from error
+
+    def remote(self, repository: str) -> Remote:
+        authorization = basic(self.git_user, self._token) if self._token else None
+        return Remote(f"{self.url}/{self._checked(repository)}.git", authorization)
+
+    def head_ref(self, pull: PullRequest) -> RemoteRef:
+        # Most forges move the pull request's own ref some time after the branch.
+        on_branch = pull.state == "open" and not pull.fork and pull.head_branch[:5] != "refs/"
+        own = self.pull_ref.format(pull.ref.number)
+        ref = f"refs/heads/{pull.head_branch}" if on_branch else own
+        return RemoteRef(self.remote(pull.ref.repository), ref)
+
+    def search(self, repository: str, key: str) -> list[PullRequest]:
+        # The forges' own searches lag behind a new pull request, and skip branch names.
+        return [
+            pull
+            for pull in self._open_pulls(repository)
+            if key.lower() in f"{pull.title} {pull.body} {pull.head_branch}".lower()
+        ]
+
+    def updated_pulls(self, repository: str, since: datetime) -> list[PullRequest]:
+        start = since.replace(microsecond=0)  # forges count whole seconds
+        return list(takewhile(lambda pull: pull.updated_at >= start, self._open_pulls(repository)))
+
+    def open_pull(
+        self, repository: str, branch: str, base: str, title: str, body: str
+    ) -> PullRequest:
+        for pull in self.search(repository, branch):
+            if pull.head_branch == branch and not pull.fork:
+                return pull
+        return self._create_pull(repository, branch, base, title, body)
+
+    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        if self._reread(pull).state == "merged":
+            return
+        try:
+            self._merge(pull, method)
+        except Rejected:
+            self._reread(pull)  # the same status may stand for a conflict or for a new head
+            raise
+
+    def _reread(self, pull: PullRequest) -> PullRequest:
+        current = self.pull(pull.ref)
+        if current.head != pull.head:
+            raise head_moved(pull)
+        return current
+
+    def _bearer(self) -> str | None:
+        return f"Bearer {self._token}" if self._token else None
+
+    def _repository_in(self, match: re.Match[str]) -> str:
+        return match["repository"]
+
+    def _ref(self, repository: str, number: int) -> PullRef:
+        return PullRef(forge=self.url, repository=repository, number=number)
+
+    def _checked(self, repository: str) -> str:
+        if not re.fullmatch(self.repository_pattern, repository, re.ASCII):
+            raise ConfigError(f"{repository!r} is no repository on {self.url}. Write owner/name.")
+        return repository
+
+    @property
+    def _anonymous(self) -> bool:
+        return not self._token
+
+    @cached_property
+    def _login(self) -> str | None:
+        if self._named_login or self._anonymous:
+            return self._named_login
+        try:
+            return self._ask_login()
+        except Forbidden:
+            return None
+
+    def _is_me(self, author: str) -> bool:
+        return self._login is not None and author.lower() == self._login.lower()
+
+    def _is_mine(self, pull: PullRequest, author: str, body: str, *, bot: bool = False) -> bool:
+        if self._login is not None:
+            return self._is_me(author)
+        # Only the marker is left to go by. The person under review may not claim it.
+        return marker_of(body) is not None and (bot or author != pull.author)
+
+
+def _address(url: str) -> str:
+    if not re.fullmatch(r"(?i)https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#]*)?", url):
+        raise ConfigError(
+            "An address in `forges` must look like https://host or https://host/prefix, "
+            "with no user name or token in it."
+        )
+    return url.rstrip("/")
+
+
+def basic(user: str, password: str) -> str:
+    return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
+
+
+def segment(name: str) -> str:
+    return quote(name, safe="")
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def head_moved(pull: PullRequest) -> HeadMoved:
+    return HeadMoved(f"{pull.ref.label} has moved on from {pull.head[:12]}. Review it again.")
+
+
+def unchangeable(comment: PullComment) -> Refused:
+    return Refused(f"This forge keeps {comment.kind} {comment.id} as it is. Add a comment instead.")
+
+
+def post_each(
+    inline: Iterable[InlineComment], post: Callable[[InlineComment], object]
+) -> list[InlineComment]:
+    """Return those that the forge rejected: one bad line does not stop the rest."""
+    refused = []
+    for comment in inline:
+        try:
+            post(comment)
+        except Rejected:
+            refused.append(comment)
+    return refused
+
+
+def in_order(dated: Iterable[tuple[str, PullComment]]) -> list[PullComment]:
+    """Oldest first. Comments of the same second keep the order they came in."""
+    return [pair[1] for pair in sorted(dated, key=lambda pair: datetime.fromisoformat(pair[0]))]
+
+
+def ci_result(checks: Iterable[tuple[str, str]], meanings: Mapping[str, CiState]) -> CiResult:
+    """From each check's name and state. A state that `meanings` lacks is a failure."""
+    states = [
+        (name, meanings.get(state, "failed")) for name, state in checks if name != STATUS_NAME
+    ]
+    if failed := sorted({name for name, state in states if state == "failed"}):
+        return CiResult("failed", tuple(failed))
+    seen = {state for _, state in states}
+    return CiResult("pending" if "pending" in seen else "passed" if "passed" in seen else "none")

@@ -1,0 +1,168 @@
+"""Gitea."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import httpx2
+
+from council_bot.config.operator import ForgeSettings
+from council_bot.errors import Unavailable
+from council_bot.pulls import (
+    CiResult,
+    CiState,
+    Dialect,
+    InlineComment,
+    MergeMethod,
+    Opinion,
+    PullComment,
+    PullRequest,
+    Stance,
+)
+from integrations.forges.base import NAME, NUMBER, WITHDRAWN, ci_result, in_order, unchangeable
+from integrations.forges.client import Api, Query, Rejected
+from integrations.forges.hub import HubForge, author_of, by_bot
+
+MERGE_CHECK_SECONDS = 3.0  # after a push, Gitea refuses to merge until it has looked for conflicts
+
+_EVENTS = {"approve": "APPROVED", "request_changes": "REQUEST_CHANGES", "comment": "COMMENT"}
+_CI: dict[str, CiState] = {"success": "passed", "pending": "pending", "skipped": "none"}
+
+
+class Gitea(HubForge):
+    variables = ("GITEA_TOKEN",)
+    dialect = Dialect(max_chars=65_000, html=True, suggestions=None, ranges=False)
+    pull_path = f"/(?P<repository>{NAME}/{NAME})/pulls/{NUMBER}"
+    git_user = "council-bot"
+    file_path = "src/commit"
+    status_permission = "the scope write:repository, on an account with write access"
+
+    def __init__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> None:
+        super().__init__(settings, environ)
+        self._api = Api(
+            self._api_url or f"{self.url}/api/v1",
+            self._variable,
+            self._bearer,
+            read_permission="the scopes read:repository and read:issue",
+            write_permission="the scopes write:repository and write:issue",
+            pager=_by_total,
+            page_size={"limit": 50, "page": 1},
+        )
+
+    def comments(self, pull: PullRequest) -> list[PullComment]:
+        reviews = self._reviews(pull)
+        return in_order([*self._inline(pull, reviews), *self._general_comments(pull, reviews)])
+
+    def edit_comment(self, pull: PullRequest, comment: PullComment, body: str) -> None:
+        if comment.kind == "review":
+            raise unchangeable(comment)
+        self._issues(pull).send("PATCH", f"/comments/{comment.id}", {"body": body})
+
+    def delete_comment(self, pull: PullRequest, comment: PullComment) -> None:
+        if comment.kind != "conversation":
+            raise unchangeable(comment)
+        self._issues(pull).send("DELETE", f"/comments/{comment.id}")
+
+    def submit_review(
+        self, pull: PullRequest, stance: Stance, body: str, inline: Sequence[InlineComment]
+    ) -> list[InlineComment]:
+        if self._is_me(pull.author):
+            stance = "comment"
+        elif stance == "comment":
+            self._withdraw(pull)
+        comments = [{"path": c.path, "new_position": c.line, "body": c.body} for c in inline]
+        try:
+            self._review(pull, stance, body, comments)
+        except Rejected as error:
+            if "your own pull" not in error.detail:
+                raise
+            self._review(pull, "comment", body, comments)
+        return []  # Gitea takes any line
+
+    def reply(self, pull: PullRequest, comment: PullComment, body: str) -> None:
+        if comment.thread is None:
+            self.add_comment(pull, body)
+        else:  # a thread is all that was said on one line
+            side = comment.thread.partition(":")[0]
+            place = {"path": comment.path, f"{side}_position": comment.line, "body": body}
+            self._review(pull, "comment", "", [place])
+
+    def resolve(self, pull: PullRequest, comment: PullComment) -> bool:
+        return False
+
+    def ci(self, pull: PullRequest) -> CiResult:
+        # The combined status judges one page alone, so go through the whole history.
+        history = self._repo(pull.ref.repository).pages(
+            f"/commits/{pull.head}/statuses", sort="highestindex"
+        )
+        latest = {s["context"]: s["status"] for s in sorted(history, key=lambda s: s["id"])}
+        return ci_result(latest.items(), _CI)
+
+    def opinions(self, pull: PullRequest) -> list[Opinion]:
+        return [
+            Opinion(author_of(review), review["state"] == "APPROVED", review["commit_id"] or None)
+            for review in self._standing(pull)
+            if review["official"] and not (by_bot(review) or self._wrote(pull, review))
+        ]
+
+    def _ask_login(self) -> str:
+        return str(self._api.needing("the scope read:user").get("/user")["login"])
+
+    def _repo(self, repository: str) -> Api:
+        return self._api.under(f"/repos/{self._checked(repository)}")
+
+    def _open_pulls(self, repository: str) -> Iterator[PullRequest]:
+        for data in self._repo(repository).pages("/pulls", state="open", sort="recentupdate"):
+            yield self._read_pull(repository, data)
+
+    def _inline(self, pull: PullRequest, reviews: list[Any]) -> list[tuple[str, PullComment]]:
+        api = self._on(pull)
+        paths = [f"/reviews/{each['id']}/comments" for each in reviews if each["comments_count"]]
+        found = sorted((data for path in paths for data in api.get(path)), key=lambda c: c["id"])
+        resolved: dict[str, bool] = {}
+        dated = []
+        for data in found:
+            side = "new" if data["position"] else "old"
+            line = data["position"] or data["original_position"]
+            thread = f"{side}:{line}:{data['path']}"
+            read = self._read_comment(
+                pull, data, kind="inline", path=data["path"], line=line, thread=thread
+            )
+            closed = resolved.setdefault(thread, bool(data["resolver"]))  # set on the first alone
+            dated.append((data["created_at"], replace(read, resolved=closed)))
+        return dated
+
+    def _standing(self, pull: PullRequest) -> list[Any]:
+        decided = (r for r in self._reviews(pull) if r["state"] in ("APPROVED", "REQUEST_CHANGES"))
+        latest = {author_of(review): review for review in decided}
+        return [review for review in latest.values() if not review["dismissed"]]
+
+    def _review(self, pull: PullRequest, stance: Stance, body: str, comments: list[Any]) -> Any:
+        review = {"commit_id": pull.head, "event": _EVENTS[stance], "body": body}
+        return self._on(pull).send("POST", "/reviews", review | {"comments": comments})
+
+    def _withdraw(self, pull: PullRequest) -> None:
+        # Only an admin may dismiss a review, and deleting one takes its threads along.
+        # A newer objection dismisses it too, and has no threads to lose.
+        if any(self._wrote(pull, review) for review in self._standing(pull)):
+            newer = self._review(pull, "request_changes", WITHDRAWN, [])
+            self._on(pull).send("DELETE", f"/reviews/{newer['id']}")
+
+    def _merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        try:
+            self._on(pull).send("POST", "/merge", {"Do": method, "head_commit_id": pull.head})
+        except Rejected as error:
+            if "try again later" in error.detail:
+                raise Unavailable(
+                    f"Gitea is still checking {pull.ref.label}, or has found a conflict in it.",
+                    MERGE_CHECK_SECONDS,
+                ) from error
+            raise
+
+
+def _by_total(page: Any, answer: httpx2.Response, query: Query) -> tuple[list[Any], Query | None]:
+    """Some lists send no Link, some ignore paging, and the server may lower the limit."""
+    items, number = page or [], int(query["page"])
+    limit = len(items) if number == 1 else int(query["limit"])
+    more = items and number * limit < int(answer.headers.get("X-Total-Count", 0))
+    return items, {**query, "page": number + 1, "limit": limit} if more else None

@@ -1,0 +1,264 @@
+"""GitHub and GitHub Enterprise, with a token or as an App."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from council_bot.config.operator import ForgeSettings
+from council_bot.errors import NotFound, Unavailable
+from council_bot.pulls import (
+    CiResult,
+    CiState,
+    Dialect,
+    InlineComment,
+    MergeMethod,
+    Opinion,
+    PullComment,
+    PullRequest,
+    Remote,
+    RemoteRef,
+    RepositoryInfo,
+    Stance,
+)
+from integrations.forges import github_graph
+from integrations.forges.base import (
+    NAME,
+    NUMBER,
+    WITHDRAWN,
+    basic,
+    ci_result,
+    head_moved,
+    in_order,
+    post_each,
+    segment,
+    unchangeable,
+)
+from integrations.forges.client import Api, Forbidden, Rejected, by_link
+from integrations.forges.github_app import ID_VARIABLE, KEY_VARIABLE, App
+from integrations.forges.hub import HubForge, author_of, by_bot
+
+_STANDING = ("APPROVED", "CHANGES_REQUESTED")
+_CI: dict[str, CiState] = {
+    "success": "passed",
+    "pending": "pending",
+    "neutral": "none",
+    "skipped": "none",
+}
+
+
+class GitHub(HubForge):
+    variables = ("GITHUB_TOKEN", ID_VARIABLE, KEY_VARIABLE)
+    dialect = Dialect(max_chars=65_000, html=True, suggestions="github", ranges=True)
+    pull_path = f"/(?P<repository>{NAME}/{NAME})/pull/{NUMBER}"
+    git_user = "x-access-token"
+    file_path = "blob"
+    status_permission = '"Commit statuses: write"'
+
+    def __init__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> None:
+        super().__init__(settings, environ)
+        self._api = Api(
+            self._api_url or _usual_api(self.url),
+            self._variable,
+            self._bearer,
+            read_permission='"Contents: read" and "Pull requests: read"',
+            write_permission='"Pull requests: write"',
+            pager=by_link,
+            page_size={"per_page": 100},
+        )
+        self._app = None
+        app_id, key = (environ.get(name, "").strip() for name in (ID_VARIABLE, KEY_VARIABLE))
+        if (app_id or key) and not settings.token_env:
+            self._api = replace(self._api, variable=f"{ID_VARIABLE} and {KEY_VARIABLE}")
+            self._app = App(self._api, app_id, key)
+
+    def repository(self, repository: str) -> RepositoryInfo:
+        info = super().repository(repository)
+        return replace(info, can_push=self._app.grant(repository).can_push) if self._app else info
+
+    def remote(self, repository: str) -> Remote:
+        remote = super().remote(repository)
+        if self._app is None:
+            return remote
+        return Remote(remote.url, basic(self.git_user, self._app.grant(repository).token))
+
+    def head_ref(self, pull: PullRequest) -> RemoteRef:
+        return RemoteRef(self.remote(pull.ref.repository), self.pull_ref.format(pull.ref.number))
+
+    def comments(self, pull: PullRequest) -> list[PullComment]:
+        return in_order([*self._inline(pull), *self._general_comments(pull, self._reviews(pull))])
+
+    def edit_comment(self, pull: PullRequest, comment: PullComment, body: str) -> None:
+        if comment.kind == "review":
+            self._on(pull).send("PUT", f"/reviews/{comment.id}", {"body": body})
+        else:
+            self._comment(pull, comment).send("PATCH", "", {"body": body})
+
+    def delete_comment(self, pull: PullRequest, comment: PullComment) -> None:
+        if comment.kind == "review":
+            raise unchangeable(comment)
+        self._comment(pull, comment).send("DELETE", "")
+
+    def submit_review(
+        self, pull: PullRequest, stance: Stance, body: str, inline: Sequence[InlineComment]
+    ) -> list[InlineComment]:
+        if self._is_me(pull.author):
+            stance = "comment"
+        if stance == "comment":
+            self._withdraw(pull)
+        api = self._on(pull)
+        review = {"commit_id": pull.head, "event": stance.upper(), "body": body}
+        try:
+            api.send("POST", "/reviews", review | {"comments": [_place(each) for each in inline]})
+        except Rejected as error:
+            barred = "own pull request" in error.detail or "not permitted to" in error.detail
+            if barred and stance != "comment":
+                return self.submit_review(pull, "comment", body, inline)
+            if not inline:
+                raise
+            # One bad line sinks the review, and the answer does not say which it was.
+            at_head = {"commit_id": pull.head}
+            refused = post_each(
+                inline, lambda c: api.send("POST", "/comments", _place(c) | at_head)
+            )
+            self.submit_review(pull, stance, body, ())
+            return refused
+        return []
+
+    def reply(self, pull: PullRequest, comment: PullComment, body: str) -> None:
+        if comment.thread is None:
+            self.add_comment(pull, body)
+        else:
+            self._on(pull).send("POST", f"/comments/{comment.thread}/replies", {"body": body})
+
+    def resolve(self, pull: PullRequest, comment: PullComment) -> bool:
+        if comment.thread is None:
+            return False
+        first = self._repo(pull.ref.repository).get(f"/pulls/comments/{comment.thread}")
+        graph = self._graph(pull.ref.repository)
+        try:
+            thread = github_graph.threads(graph, pull.ref).get(first["node_id"])
+            if thread:
+                github_graph.resolve(graph, thread.id)
+        except Forbidden:  # it takes "Contents: write", which a reviewer need not have
+            return False
+        return thread is not None
+
+    def ci(self, pull: PullRequest) -> CiResult:
+        commit = self._repo(pull.ref.repository).under(f"/commits/{pull.head}")
+        commit = commit.needing('"Commit statuses: read" and "Checks: read"')
+        statuses = _inside(commit, "statuses").pages("/status")
+        runs = _inside(commit, "check_runs").pages("/check-runs")
+        checks = [(status["context"], status["state"]) for status in statuses]
+        checks += [(run["name"], run["conclusion"] or "pending") for run in runs]
+        return ci_result(checks, _CI)
+
+    def opinions(self, pull: PullRequest) -> list[Opinion]:
+        latest = {author_of(r): r for r in self._reviews(pull) if r["state"] != "COMMENTED"}
+        return [
+            Opinion(author, review["state"] == "APPROVED", review["commit_id"])
+            for author, review in latest.items()
+            if review["state"] in _STANDING
+            and not (by_bot(review) or self._wrote(pull, review))
+            and self._may_write(pull.ref.repository, author)
+        ]
+
+    @property
+    def _anonymous(self) -> bool:
+        return not (self._token or self._app)
+
+    def _ask_login(self) -> str:
+        if self._app:
+            return self._app.login()
+        try:
+            return str(self._api.get("/user")["login"])
+        except Forbidden as refusal:  # as the Actions token is
+            with suppress(Forbidden, NotFound):
+                return github_graph.viewer(_graph_root(self._api))
+            raise refusal
+
+    def _signed_in(self, repository: str) -> Api:
+        if (app := self._app) is None:
+            return self._api
+        return replace(self._api, authorize=lambda: f"Bearer {app.grant(repository).token}")
+
+    def _repo(self, repository: str) -> Api:
+        return self._signed_in(repository).under(f"/repos/{self._checked(repository)}")
+
+    def _graph(self, repository: str) -> Api:
+        return _graph_root(self._signed_in(repository))
+
+    def _comment(self, pull: PullRequest, comment: PullComment) -> Api:
+        family = "pulls" if comment.kind == "inline" else "issues"
+        return self._repo(pull.ref.repository).under(f"/{family}/comments/{comment.id}")
+
+    def _open_pulls(self, repository: str) -> Iterator[PullRequest]:
+        api = self._repo(repository)
+        for data in api.pages("/pulls", state="open", sort="updated", direction="desc"):
+            yield self._read_pull(repository, data)
+
+    def _inline(self, pull: PullRequest) -> Iterator[tuple[str, PullComment]]:
+        found = list(self._on(pull).pages("/comments"))
+        threads = {}
+        if found and not self._anonymous:  # GraphQL has no anonymous access
+            threads = github_graph.threads(self._graph(pull.ref.repository), pull.ref)
+        resolved = {c["id"] for c in found if (t := threads.get(c["node_id"])) and t.resolved}
+        for data in found:
+            first = data.get("in_reply_to_id") or data["id"]
+            line = data.get("line") or data.get("original_line")
+            place = {"path": data["path"], "line": line, "thread": str(first)}
+            read = self._read_comment(
+                pull, data, kind="inline", resolved=first in resolved, **place
+            )
+            yield data["created_at"], read
+
+    def _withdraw(self, pull: PullRequest) -> None:
+        for review in self._reviews(pull):
+            if review["state"] in _STANDING and self._wrote(pull, review):
+                path = f"/reviews/{review['id']}/dismissals"
+                with suppress(Forbidden, Rejected):  # a branch rule may reserve this for admins
+                    self._on(pull).send("PUT", path, {"message": WITHDRAWN})
+
+    def _may_write(self, repository: str, login: str) -> bool:
+        """Anyone can approve a pull request of a public repository, so ask who it was."""
+        if self._anonymous:
+            return False
+        try:
+            data = self._repo(repository).get(f"/collaborators/{segment(login)}/permission")
+        except (Forbidden, NotFound):
+            return False
+        return data["permission"] in ("admin", "write")
+
+    def _merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        api = self._on(pull).needing('"Contents: write"')
+        try:
+            api.send("PUT", "/merge", {"sha": pull.head, "merge_method": method})
+        except Rejected as error:
+            if error.status == 409:
+                raise head_moved(pull) from error
+            if "base branch was modified" in error.detail:
+                raise Unavailable(str(error)) from error
+            raise
+
+
+def _usual_api(url: str) -> str:
+    host = urlsplit(url).netloc.lower()
+    hosted = host == "github.com" or host.endswith(".ghe.com")
+    return f"https://api.{host}" if hosted else f"{url}/api/v3"
+
+
+def _graph_root(api: Api) -> Api:
+    return replace(api, url=api.url.removesuffix("/v3"))
+
+
+def _inside(api: Api, key: str) -> Api:
+    """For a list that comes as one field of each page."""
+    return replace(api, pager=lambda page, answer, query: by_link(page[key], answer, query))
+
+
+def _place(comment: InlineComment) -> dict[str, Any]:
+    place = {"path": comment.path, "line": comment.line, "side": "RIGHT", "body": comment.body}
+    if comment.start_line and comment.start_line < comment.line:
+        place |= {"start_line": comment.start_line, "start_side": "RIGHT"}
+    return place

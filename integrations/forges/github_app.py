@@ -1,0 +1,62 @@
+"""Signing in as a GitHub App, which has a token of its own for each repository."""
+
+import time
+from dataclasses import dataclass, replace
+
+from council_bot.errors import ConfigError, NotFound
+from integrations.forges.client import Api
+
+ID_VARIABLE = "GITHUB_APP_ID"
+KEY_VARIABLE = "GITHUB_APP_PRIVATE_KEY"
+TOKEN_SECONDS = 30 * 60  # of the hour that it lasts, so that git never gets one about to expire
+
+
+@dataclass(frozen=True, repr=False)
+class Grant:
+    token: str
+    can_push: bool
+    renew_at: float
+
+
+class App:
+    def __init__(self, api: Api, app_id: str, key: str) -> None:
+        self._api = replace(api, authorize=self._sign)
+        self._id = app_id
+        self._key = key.replace("\\n", "\n")  # as a one-line variable holds it
+        self._grants: dict[str, Grant] = {}
+
+    def login(self) -> str:
+        return f"{self._api.get('/app')['slug']}[bot]"
+
+    def grant(self, repository: str) -> Grant:
+        grant = self._grants.get(repository)
+        if grant is None or grant.renew_at <= time.time():
+            grant = self._grants[repository] = self._ask(repository)
+        return grant
+
+    def _ask(self, repository: str) -> Grant:
+        try:
+            installation = self._api.get(f"/repos/{repository}/installation")["id"]
+        except NotFound:
+            raise NotFound(
+                f"The GitHub App in {ID_VARIABLE} cannot see {repository}. Install it there."
+            ) from None
+        only = {"repositories": [repository.partition("/")[2]]}
+        data = self._api.send("POST", f"/app/installations/{installation}/access_tokens", only)
+        can_push = data.get("permissions", {}).get("contents") == "write"
+        return Grant(data["token"], can_push, time.time() + TOKEN_SECONDS)
+
+    def _sign(self) -> str:
+        import jwt  # loads the cryptography library, which a plain token does not need
+
+        if not (self._id and self._key):
+            raise ConfigError(f"A GitHub App needs both {ID_VARIABLE} and {KEY_VARIABLE}.")
+        now = int(time.time())
+        claims = {"iss": self._id, "iat": now - 60, "exp": now + 8 * 60}  # room for clock drift
+        try:
+            return "Bearer " + jwt.encode(claims, self._key, "RS256")
+        except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
+            raise ConfigError(
+                f"{KEY_VARIABLE} is not an RSA private key. Set it to the text of the App's "
+                ".pem file, not to its path."
+            ) from None

@@ -1,0 +1,39 @@
+"""The kinds of forge. A new one is its module and a line in `KINDS`."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from council_bot.config.operator import ForgeSettings
+from council_bot.errors import ConfigError
+from council_bot.ports import Forge
+from integrations.forges import gitea, github
+
+
+class Kind(Protocol):
+    @property
+    def variables(self) -> tuple[str, ...]: ...
+
+    def __call__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> Forge: ...
+
+
+KINDS: dict[str, Kind] = {
+    "github": github.GitHub,
+    "gitea": gitea.Gitea,
+}
+
+
+def open_forge(settings: ForgeSettings, environ: Mapping[str, str]) -> Forge:
+    """Makes no request. With no token, the forge is read anonymously."""
+    return _kind(settings)(settings, environ)
+
+
+def secret_variables(settings: ForgeSettings) -> tuple[str, ...]:
+    """The variables that this forge reads. The first holds its token."""
+    token, *others = _kind(settings).variables
+    return (settings.token_env or token, *others)
+
+
+def _kind(settings: ForgeSettings) -> Kind:
+    if kind := KINDS.get(settings.kind.lower()):
+        return kind
+    raise ConfigError(f"{settings.kind!r} is no kind of forge. Use one of: {', '.join(KINDS)}.")

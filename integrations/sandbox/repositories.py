@@ -1,0 +1,144 @@
+"""The bare git repositories behind a stand-in forge."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+Files = Mapping[str, str | bytes | None]  # None deletes the file
+# For each line that a comment may sit on: its hunk, and its old number unless it was added.
+Lines = dict[int, tuple[int, int | None]]
+
+_CONFIG = """[http]
+receivepack = true
+[receive]
+hideRefs = refs/pull
+autogc = false
+[uploadpack]
+allowAnySHA1InWant = true
+allowFilter = true
+[user]
+name = Sandbox
+email = sandbox@example.invalid
+"""
+_GUARD = """#!/bin/sh
+while read -r old new ref; do
+  if grep -qxF "$ref" protected; then
+    echo "error: GH006: Protected branch update failed for $ref." >&2
+    exit 1
+  fi
+done
+"""
+
+
+def git_environment() -> dict[str, str]:
+    """The user's own git settings have no say in the sandbox."""
+    path = os.environ.get("PATH", os.defpath)
+    return {"PATH": path, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+class BareRepository:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.protected: set[str] = set()
+        (folder / "hooks").mkdir(parents=True)
+        self.git("init", "--bare", "--template=", "--initial-branch=main")
+        with (folder / "config").open("a") as config:
+            config.write(_CONFIG)
+
+    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return subprocess.run(
+            ["git", f"--git-dir={self.folder}", *arguments],
+            input=stdin,
+            env=git_environment(),
+            capture_output=True,
+            check=True,
+        ).stdout
+
+    def branches(self) -> dict[str, str]:
+        listed = self.git("for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads")
+        return dict(line.split(" ") for line in listed.decode().splitlines())
+
+    def commit(self, branch: str, parent: str | None, files: Files, message: str) -> str:
+        """Put the branch at a new commit on top of `parent`, a hash or a branch."""
+        stream = [
+            f"commit refs/heads/{branch}\nmark :1\n".encode(),
+            f"committer Author <author@example.invalid> {int(time.time())} +0000\n".encode(),
+            _data(message),
+            f"from {parent}^0\n".encode() if parent else b"",
+        ]
+        for path, content in files.items():
+            name = json.dumps(path, ensure_ascii=False).encode()
+            added = b"M 100644 inline %s\n" % name
+            stream.append(b"D %s\n" % name if content is None else added + _data(content))
+        stream.append(b"\nget-mark :1\n")
+        return (
+            self.git("fast-import", "--quiet", "--force", stdin=b"".join(stream)).decode().strip()
+        )
+
+    def point(self, ref: str, commit: str) -> None:
+        self.git("update-ref", ref, commit)
+
+    def protect(self, branch: str) -> None:
+        self.protected.add(branch)
+        refs = "".join(f"refs/heads/{name}\n" for name in self.protected)
+        (self.folder / "protected").write_text(refs)
+        hook = self.folder / "hooks" / "pre-receive"
+        hook.write_text(_GUARD)
+        hook.chmod(0o755)
+
+    def read(self, ref: str, path: str) -> str | None:
+        try:
+            return self.git("cat-file", "blob", f"{ref}:{path}").decode(errors="replace")
+        except subprocess.CalledProcessError:
+            return None
+
+    def messages(self, branch: str) -> list[str]:
+        log = self.git("log", "-z", "--format=%B", f"refs/heads/{branch}", "--").decode()
+        return [message.strip() for message in log.split("\0")[:-1]]
+
+    def diff(self, base: str, head: str) -> dict[str, tuple[str, Lines]]:
+        """Each changed file's old path and lines, by its new path."""
+        try:
+            patch = self.git("-c", "core.quotePath=false", "diff", "-M", f"{base}...{head}")
+        except subprocess.CalledProcessError:  # no merge base
+            return {}
+        files = {}
+        for section in re.split(r"(?m)^diff --git ", patch.decode(errors="replace"))[1:]:
+            header, *hunks = re.split(r"(?m)^@@ ", section)
+            if new := re.search(r"(?m)^\+\+\+ b/(.*?)\t?$", header):
+                old = re.search(r"(?m)^--- a/(.*?)\t?$", header) or new
+                files[new[1]] = (old[1], _lines(hunks))
+        return files
+
+    def merge(self, base: str, head: str, message: str, *, squash: bool) -> str | None:
+        """The merge commit, or None for a conflict."""
+        try:
+            tree = self.git("merge-tree", "--write-tree", base, head).decode().strip()
+        except subprocess.CalledProcessError as error:
+            if error.returncode == 1:
+                return None
+            raise
+        parents = ["-p", base] if squash else ["-p", base, "-p", head]
+        return self.git("commit-tree", *parents, tree, stdin=message.encode()).decode().strip()
+
+
+def _data(content: str | bytes) -> bytes:
+    raw = content.encode() if isinstance(content, str) else content
+    return b"data %d\n%s\n" % (len(raw), raw)
+
+
+def _lines(hunks: list[str]) -> Lines:
+    lines: Lines = {}
+    for index, hunk in enumerate(hunks):
+        header, *rows = hunk.split("\n")
+        old, new = (int(side[1:].partition(",")[0]) for side in header.split(" ")[:2])
+        for sign in (row[:1] for row in rows):
+            if sign in (" ", "+"):
+                lines[new] = (index, old if sign == " " else None)
+                new += 1
+            old += sign in (" ", "-")
+    return lines
