@@ -16,6 +16,14 @@ _BLOCK_TAG = re.compile(
 )
 _ESCAPE = re.compile(r"\\([!-/:-@\[\]-`{-~])")
 _COLOR = re.compile(r"\{color(?::[^{}\n]*)?\}")
+_MONOSPACE = re.compile(r"(?<!\{)\{\{(?:\{\})?((?:(?!\{\{).)+?)(?:\{\})?\}\}(?!\})|`([^`]+)`")
+_LINK = re.compile(r"(?<!\\)\[(?:([^\[\]|]*)\|)?(https?://[^\[\]|]*)(?:\|[^\[\]]*)?\]")
+_IMAGE = re.compile(r"![^\s!|]+\.(?:png|jpe?g|gif|svg)(?:\|[^!]*)?!", re.IGNORECASE)
+_BRACED_EFFECT = re.compile(r"\{([*_+-])\}")
+_EFFECTS = [
+    re.compile(rf"(?<![^\W_])(?<![\\{sign}]){run}(?=\S)([^{sign}]*[^\s\\{sign}]){run}(?![^\W_])")
+    for sign, run in (("*", r"\*\*?"), ("_", "_"), ("+", r"\+"))
+]
 
 
 def clean(text: str) -> str:
@@ -45,3 +53,21 @@ def uncolored(text: str) -> str:
 
 def unescaped(text: str) -> str:
     return _ESCAPE.sub(r"\1", text)
+
+
+def plain(line: str) -> str:
+    """One line without its formatting. A link keeps its address."""
+    line = _MONOSPACE.sub(lambda code: _shielded(code[1] or code[2]), uncolored(line))
+    line = _LINK.sub(_link_text, _IMAGE.sub("", line))
+    line = _BRACED_EFFECT.sub(r"\1", line).replace("\\\\", " ")
+    for effect in _EFFECTS:
+        line = effect.sub(r"\1", line)
+    return " ".join(unescaped(line).split())
+
+
+def _shielded(code: str) -> str:
+    return re.sub(r"[*_+]", r"\\\g<0>", unescaped(code))
+
+
+def _link_text(link: re.Match[str]) -> str:
+    return link[2] if link[1] in (None, "", link[2]) else f"{link[1]} ({link[2]})"

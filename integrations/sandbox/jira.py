@@ -30,7 +30,7 @@ class JiraStandIn(JiraSite):
         data_center: bool = False,
         prefix: str = "",
         time_zone: str | None = None,
-        clock: Clock = partial(datetime.now, UTC),
+        clock: Clock = lambda: datetime.now(UTC),
     ) -> None:
         super().__init__(clock)
         self.url += prefix
