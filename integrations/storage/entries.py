@@ -53,23 +53,27 @@ class Entry:
         self.state = self.fields.get(b"state", b"").decode()  # empty unless it is open
         self.queue = self.fields.get(b"queue", b"").decode()
         self._format = int(self.fields.get(b"format", 0))
+        self._setback = int(self.fields.get(b"setback", 0))
         self.claimed_by: bytes | None = pipeline.get(CLAIM + request_id) if self.state else None
 
     def store(self, request: Request) -> None:
         self.queue = queue_name(request.lane, request.project)
         self._format = request.format
+        self._setback = int(request.crashes + request.faults > 0)
         # What a sweep needs lies beside the document, which it may be too old to read.
         fields = {
             "document": request.model_dump_json(),
             "format": request.format,
             "queue": self.queue,
             "crashes": request.crashes,
+            "setback": self._setback,
         }
         self.pipeline.hset(self._key, mapping=fields)
         for index in _indexes(request):
             self.pipeline.zadd(index, {self._id: request.created_at.timestamp()})
 
     def enqueue(self, *, at_front: bool = False) -> None:
+        """One that met a crash or a fault has had its wait, so no backlog holds it up again."""
         self._become("queued")
         self.pipeline.sadd(QUEUES, self.queue)
         self.pipeline.sadd(QUEUED + self.queue, self._id)
@@ -77,7 +81,7 @@ class Entry:
             JOB_NAME,
             args=(self._id, self._format),
             job_id=self._id,
-            at_front=at_front,
+            at_front=at_front or bool(self._setback),
             pipeline=self.pipeline,
         )
 
@@ -98,11 +102,12 @@ class Entry:
             self.pipeline.zrem(index, self._id)
 
     def flag(self, name: str) -> None:
-        """Leave word for the end of the present run."""
         self.pipeline.hset(self._key, name, 1)
 
     def count_crash(self) -> None:
         self.pipeline.hincrby(self._key, "crashes", 1)
+        self.flag("setback")
+        self._setback = 1
 
     def drop_job(self) -> None:
         self.pipeline.delete(Job.key_for(self._id))

@@ -241,7 +241,7 @@ def _run_again(entry: Entry, claim: Claim) -> None:
 def _queue_if_abandoned(entry: Entry) -> None:
     if entry.state == "running" and not entry.claimed_by:
         entry.count_crash()
-        entry.enqueue(at_front=True)  # it has had its wait, and a backlog must not hold it up
+        entry.enqueue()
 
 
 def _queue_again(entry: Entry) -> None:

@@ -43,7 +43,7 @@ class LocalMemory:
         path = self._folder / f"{hashlib.sha256(name.encode()).hexdigest()}.lease"
         with opened(path) as descriptor:
             lease = _FileLease(name, path, os.fstat(descriptor))
-            # A holder deletes its file, so a lock on one that is no longer there counts for nothing.
+            # A holder deletes its file, and a lock on a deleted one counts for nothing.
             if not (try_lock(descriptor) and lease.held()):
                 raise Busy(f"Another run is working on {name}. Try again when it has finished.")
             try:

@@ -1,0 +1,218 @@
+"""A forking RQ worker that runs each request in a work horse, under the ledger's claim.
+
+RQ delivers the jobs. Its registries, retries and results are not used, as they strand or double
+a job when a process dies: the ledger knows what is open, and its sweep brings that back.
+"""
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from types import FrameType
+from typing import Any
+
+from redis import Redis
+from rq import Queue, Worker
+from rq.job import Job
+from rq.serializers import JSONSerializer
+from rq.worker import DequeueStrategy
+
+from council_bot.errors import ConfigError, LeaseLost, Unavailable
+from council_bot.flows.request import Lane, Later, Request
+from council_bot.ports import Lease
+from integrations.storage.connection import redis_faults
+from integrations.storage.entries import queue_name
+from integrations.storage.formats import Unreadable
+from integrations.storage.ledger import Claim, RedisLedger
+from workers.processes import STOP_SIGNALS, Handler, fork, handling, reap
+
+log = logging.getLogger(__name__)
+
+Perform = Callable[[Request, Lease], Later | None]
+
+JOB_SECONDS = 2 * 60 * 60
+GRACE_SECONDS = 3  # for a job to finish by itself after SIGTERM
+UNWIND_SECONDS = 5  # for an interrupted job to release its leases, before it is killed
+SETTLE_SECONDS = 60  # how long a finished job waits for the server to take its outcome
+LONGEST_PAUSE_SECONDS = 30  # before a request that keeps failing runs again
+WORKER_TTL = 20  # RQ then asks for a job every 5 seconds, so that a dead connection shows
+
+
+class _Interrupted(SystemExit):
+    """Of the exceptions that a signal can raise, asyncio and RQ let only this kind through."""
+
+
+def worker(
+    ledger_factory: Callable[[], RedisLedger],
+    lane: Lane,
+    projects: Collection[str],
+    perform: Perform,
+) -> None:
+    """Serve one lane, taking the projects in turn, until SIGTERM or SIGINT."""
+    if not projects:
+        raise ConfigError("There is nothing to work on. Add a Jira project under `projects`.")
+    logging.getLogger("rq").setLevel(logging.WARNING)
+    queues = [queue_name(lane, project) for project in projects]
+    with redis_faults(), suppress(_Interrupted):
+        _Worker(ledger_factory(), queues, perform).serve()
+
+
+class _Queue(Queue):
+    @classmethod
+    def lmove(cls, connection: Redis, queue_key: str, timeout: int | None) -> Any:
+        """Pop from a lone queue as from several, with no holding list to clean up."""
+        return cls.lpop([queue_key], timeout, connection=connection)
+
+
+class _Worker(Worker):
+    max_connection_wait_time = 1.0
+
+    def __init__(self, ledger: RedisLedger, queues: list[str], perform: Perform) -> None:
+        super().__init__(
+            queues,
+            connection=ledger.client,
+            queue_class=_Queue,
+            serializer=JSONSerializer,
+            worker_ttl=WORKER_TTL,
+        )
+        self._ledger = ledger
+        self._perform = perform
+        self._busy = False
+        self._horse: int | None = None
+        self._horse_warned = False
+
+    def serve(self) -> None:
+        handlers: dict[int, Handler] = dict.fromkeys(STOP_SIGNALS, self._on_stop)
+        with handling({**handlers, signal.SIGALRM: self._on_alarm}):
+            self.work(logging_level="WARNING", dequeue_strategy=DequeueStrategy.ROUND_ROBIN)
+
+    def _install_signal_handlers(self) -> None:
+        """`serve` has installed ours."""
+
+    def subscribe(self) -> None:
+        """Take no remote commands: their thread would cross each fork and delay each exit."""
+
+    def teardown(self) -> None:
+        """Exit without a word to a server that may be down. RQ's record of us expires."""
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        self._busy = True
+        request_id, request_format = job.args[:2]
+        try:
+            if claim := self._ledger.claim(request_id, request_format, queue.name):
+                self._run(claim)
+        except Unreadable as error:
+            log.warning("Left for another worker: %s", error, extra={"request": request_id})
+        except Unavailable as error:
+            log.warning("This worker stops: %s", error, extra={"request": request_id})
+            self._stop_requested = True
+        self._busy = False
+        if self._stop_requested:
+            raise _Interrupted
+
+    def _run(self, claim: Claim) -> None:
+        horse = _Horse(self._ledger, claim, self._perform)
+        self._horse_warned = False
+        self._horse = fork(horse.run, horse.handlers())
+        signal.alarm(JOB_SECONDS)
+        if self._stop_requested:
+            signal.alarm(GRACE_SECONDS)
+        code = reap(self._horse)
+        self._horse = None
+        signal.alarm(0)
+        if code == 0:
+            return
+        request = claim.request
+        if self._stop_requested:
+            log.info("Stopping, so the request goes back to its queue", extra=_about(request))
+            later = Later(request)
+        else:
+            why = "ran out of time" if self._horse_warned else f"ended with code {code}"
+            log.warning("The work horse %s", why, extra=_about(request))
+            later = _after_failure(request, "crashes")
+        self._ledger.settle(claim, later, at_front=True)
+
+    def _on_stop(self, number: int, frame: FrameType | None) -> None:
+        if self._stop_requested:
+            return
+        self._stop_requested = True
+        if not self._busy:
+            raise _Interrupted
+        signal.alarm(GRACE_SECONDS)
+
+    def _on_alarm(self, number: int, frame: FrameType | None) -> None:
+        if self._horse:
+            with suppress(ProcessLookupError):
+                os.kill(self._horse, signal.SIGKILL if self._horse_warned else signal.SIGUSR1)
+            self._horse_warned = True
+            signal.alarm(UNWIND_SECONDS)
+
+
+class _Horse:
+    """Exits with 0 once the ledger has its outcome. Otherwise its worker hands the request back."""
+
+    def __init__(self, ledger: RedisLedger, claim: Claim, perform: Perform) -> None:
+        self._ledger = ledger
+        self._claim = claim
+        self._perform = perform
+        self._at_front = False
+
+    def handlers(self) -> dict[int, Handler]:
+        # Some platforms send SIGTERM to every process. The worker alone says when a job ends.
+        return {**dict.fromkeys(STOP_SIGNALS, _ignore), signal.SIGUSR1: _interrupt}
+
+    def run(self) -> None:
+        with self._claim.lease.renewed():
+            later = self._outcome()
+            signal.signal(signal.SIGUSR1, _ignore)
+            if not self._settle(later):
+                extra = _about(self._claim.request)
+                log.warning("The claim had lapsed, so the request runs once more", extra=extra)
+
+    def _outcome(self) -> Later | None:
+        request = self._claim.request
+        try:
+            return self._perform(request.model_copy(deep=True), self._claim.lease)
+        except LeaseLost as error:
+            log.warning("%s", error, extra=_about(request))
+            self._at_front = True
+            return Later(request)
+        except Unavailable as error:
+            log.warning("%s", error, extra=_about(request))
+            return _after_failure(request, "faults")
+        except Exception:
+            log.exception("The job failed", extra=_about(request))
+            return _after_failure(request, "crashes")
+
+    def _settle(self, later: Later | None) -> bool:
+        deadline = time.monotonic() + SETTLE_SECONDS
+        while True:
+            try:
+                return self._ledger.settle(self._claim, later, at_front=self._at_front)
+            except Unavailable:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.5)
+
+
+def _after_failure(request: Request, counter: str) -> Later:
+    """Again at once the first time, and then ever more slowly."""
+    earlier: int = getattr(request, counter)
+    pause = timedelta(seconds=min(2**earlier, LONGEST_PAUSE_SECONDS))
+    counted = request.model_copy(update={counter: earlier + 1})
+    return Later(counted, datetime.now(UTC) + pause if earlier else None)
+
+
+def _about(request: Request) -> dict[str, str]:
+    return {"ticket": request.ticket_key, "request": request.id}
+
+
+def _ignore(number: int, frame: FrameType | None) -> None:
+    """Unlike SIG_IGN, this is not passed on to the programs that a job starts."""
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise _Interrupted(1)
