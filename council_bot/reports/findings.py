@@ -2,13 +2,17 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import quote
 
-from council_bot.council.finding import SEVERITIES, Finding
+from council_bot.council.decide import awaits_a_person
+from council_bot.council.finding import SEVERITIES, Dropped, Finding
 from council_bot.council.run import Run
 from council_bot.reports import words
 from council_bot.reports.outline import Item, Line, Part, Span, Style
 from council_bot.reports.text import clip
+
+Fate = Literal["fixed", "dismissed", "awaits a person", "set aside"]
 
 BRIEF_CHARS = 160
 _TONES: dict[str, Style] = {"critical": "bad", "warning": "caution", "info": "strong"}
@@ -28,11 +32,15 @@ class Room:
 def ranked(runs: Sequence[Run]) -> list[tuple[Run, Finding]]:
     """Weightiest first over all the runs. Within a severity, each verdict's own order holds."""
     entries = [
-        ((not finding.serious, SEVERITIES.index(finding.severity), position), run, finding)
+        ((*_weight(finding), position), run, finding)
         for run in runs
         for position, finding in enumerate(words.verdict_of(run).findings)
     ]
     return [(run, finding) for _, run, finding in sorted(entries, key=lambda entry: entry[0])]
+
+
+def _weight(finding: Finding) -> tuple[bool, bool, int]:
+    return not finding.vetoes, not finding.serious, SEVERITIES.index(finding.severity)
 
 
 def standing(runs: Sequence[Run], room: Room, inline: Collection[str]) -> list[Part]:
@@ -40,12 +48,11 @@ def standing(runs: Sequence[Run], room: Room, inline: Collection[str]) -> list[P
     titles = ("Still open", "New") if again else ("Findings",)
     shown: dict[str, list[Item]] = {title: [] for title in titles}
     left_out: dict[str, list[Item]] = {title: [] for title in titles}
-    places = nits = 0
-    for run, finding in ranked(runs):
+    nits = 0
+    for position, (run, finding) in enumerate(ranked(runs)):
         title = titles[0 if finding.carried else -1]
-        places += 1
         nits += finding.severity == "info"
-        crowded = room.findings is not None and places > room.findings
+        crowded = room.findings is not None and position >= room.findings
         if crowded or (finding.severity == "info" and nits > room.nits):
             left_out[title].append(Item([], kind=words.kind(finding)))
         else:
@@ -54,7 +61,13 @@ def standing(runs: Sequence[Run], room: Room, inline: Collection[str]) -> list[P
     return [Part(title, shown[title], left_out[title], rank=1) for title in titles]
 
 
-def dropped(runs: Sequence[Run], causes: Collection[str], room: Room) -> list[Item]:
+def fate(finding: Dropped) -> Fate:
+    if finding.cause == "fixed" or finding.cause == "dismissed":
+        return finding.cause
+    return "awaits a person" if awaits_a_person(finding) else "set aside"
+
+
+def dropped(runs: Sequence[Run], wanted: Fate, room: Room) -> list[Item]:
     return [
         Item(
             [f"{finding.id} ", *place(run, finding, runs, linked=False), _gist(finding)],
@@ -63,7 +76,7 @@ def dropped(runs: Sequence[Run], causes: Collection[str], room: Room) -> list[It
         )
         for run in runs
         for finding in words.verdict_of(run).dropped
-        if finding.cause in causes
+        if fate(finding) == wanted
     ]
 
 

@@ -16,10 +16,10 @@ def inline_comments(run: Run, change: Change, dialect: Dialect) -> dict[str, Inl
         return {}
     comments: dict[str, InlineComment] = {}
     for _, finding in findings.ranked([run]):
-        if not finding.serious or len(comments) >= run.plan.max_inline_comments:
+        if len(comments) >= run.plan.max_inline_comments:
             break
         file = change.by_path.get(finding.file or "")
-        if file and (anchor := _anchor(finding, file)):
+        if finding.serious and file and (anchor := _anchor(finding, file)):
             first, last = anchor[0].new, anchor[-1].new
             assert last is not None
             comments[finding.id] = InlineComment(
@@ -57,8 +57,8 @@ def _suggestion_form(finding: Finding, anchor: list[Line], dialect: Dialect) -> 
 
 
 def _body(finding: Finding, form: str | None, dialect: Dialect) -> str:
-    opening = [findings.badge(finding), " ", clip(finding.content, ROOM.chars)]
-    *told, backing = map(markdown.line, [opening, *findings.details(finding, ROOM)])
+    opening = markdown.line([findings.badge(finding), ": ", clip(finding.content, ROOM.chars)])
+    *told, backing = [opening, *map(markdown.line, findings.details(finding, ROOM))]
     change = []
     if form:
         change = [markdown.block(finding.replacement or "", form)]

@@ -50,9 +50,10 @@ class Layout:
             Part("", [Item(line, kind="line") for line in preface], bullets=False, rank=1),
             *self._opening(),
             self._list("Also holding back approval", self._each(_holds, "reason"), rank=1),
-            self._list("Fixed", findings.dropped(runs, ["fixed"], room)),
+            self._list("Fixed", findings.dropped(runs, "fixed", room)),
             *findings.standing(runs, room, self.inline),
-            self._list("Dismissed", findings.dropped(runs, ["dismissed"], room)),
+            self._list("For a person to check", findings.dropped(runs, "awaits a person", room)),
+            self._list("Dismissed", findings.dropped(runs, "dismissed", room)),
             self._list("Automatic fixes", self._fixes()),
             self._criteria(),
             self._list("Not read", self._each(_unread, "file")),
@@ -81,12 +82,14 @@ class Layout:
 
     def _opening(self) -> list[Part]:
         runs = self.runs
-        lines: list[Line] = [[self._tag(runs[0]) + _reason(runs[0]) if runs else words.NO_PULLS]]
-        if any(run.plan and run.plan.model is None for run in runs):
+        # Our own words start the line, so that a reason cannot pass for a ticket command.
+        why = (self._tag(runs[0]) or "Why: ") + _reason(runs[0]) if runs else words.NO_PULLS
+        lines: list[Line] = [[why]]
+        if any(words.analyzers_only(run) for run in runs):
             lines.append([words.ANALYZERS_ONLY])
         if len(runs) == 1:
             return [Part("", [*map(Item, lines), self._pull(runs[0])], bullets=False, rank=0)]
-        pulls = Part("", [self._pull(run) for run in runs], rank=1)
+        pulls = Part("", [self._pull(run) for run in runs])
         return [Part("", [*map(Item, lines)], bullets=False, rank=0), pulls]
 
     def _pull(self, run: Run) -> Item:
@@ -117,7 +120,8 @@ class Layout:
         return self._list(title, [self._criterion(criterion) for criterion in criteria])
 
     def _criterion(self, criterion: Criterion) -> Item:
-        line = [_CRITERIA[criterion.state], " ", clip(criterion.text, self.room.chars)]
+        text = clip(criterion.text, self.room.chars)
+        line: list[str | Span] = [_CRITERIA[criterion.state], ": ", text]
         if criterion.file:
             place = f"{criterion.file}:{criterion.line}" if criterion.line else criterion.file
             line += [" — ", Span(place, "code", criterion.url)]
@@ -168,7 +172,10 @@ def _reason(run: Run) -> str:
 
 
 def _holds(run: Run) -> list[str]:
-    return words.further_holds(words.verdict_of(run))
+    """Less what the reason, or the line about the analyzers, has said already."""
+    verdict = words.verdict_of(run)
+    holds = [hold for hold in verdict.holds if hold.rstrip(".") not in verdict.reason]
+    return [hold for hold in holds if not (words.analyzers_only(run) and "analyzers" in hold)]
 
 
 def _unread(run: Run) -> list[str]:

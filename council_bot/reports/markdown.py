@@ -18,7 +18,7 @@ _ICONS: dict[Decision, str] = {
 _CODE_SPAN = re.compile(r"(?<!`)(`+)([^`]+)\1(?!`)")
 # Forges find mentions, references and addresses after rendering, where a backslash is gone.
 _REFERENCE = re.compile(
-    r"""@(?=\S) | [#!%&$~](?=[\w"]) | :(?=//) | www(?=\.) | \bGH-(?=\d)""",
+    r"""@(?=\S) | [#!%&~](?=[\w"]) | \$(?=\d+\b(?![.,]\d)) | :(?=//) | www(?=\.) | GH-(?=\d)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _MARKUP = re.compile(r"[\\*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")

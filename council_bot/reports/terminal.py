@@ -17,7 +17,6 @@ __all__ = ["advice", "history", "report", "safe", "ticket_report"]
 WIDTH = 80
 
 _ROOM = findings.Room(nits=10)
-_SET_ASIDE = ("ungrounded", "unsure", "outvoted", "refuted", "late")
 _STYLES: dict[Style, str] = {
     "strong": "bold",
     "good": "bold green",
@@ -81,7 +80,7 @@ def _entry(run: Summary) -> Text:
 
 
 def _report(outcome: TicketOutcome, prefix: str) -> Text:
-    set_aside = Part("Dropped", findings.dropped(outcome.runs, _SET_ASIDE, _ROOM))
+    set_aside = Part("Dropped", findings.dropped(outcome.runs, "set aside", _ROOM))
     hints: list[Line] = [
         ["To continue: ", Span(f"council-bot review --resume {run.id}", "code")]
         for run in outcome.runs

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from council_bot.reports import wiki
-from council_bot.reports.findings import Room, ranked
+from council_bot.reports.findings import Room, dropped, ranked
 from council_bot.reports.layout import Layout
 from council_bot.reports.outcome import TicketOutcome
 from council_bot.reports.outline import Span, fit
 
 MAX_CHARS = 32_767 - 200  # Jira's limit, less room for the marker
+_DISMISS = wiki.code("/jira:dismiss ID reason")
 _ROOM = Room(nits=2, findings=5, items=10, chars=300, full=False)
 
 
@@ -31,7 +32,9 @@ def _next_step(outcome: TicketOutcome) -> str:
     if any(finding.serious for _, finding in ranked(outcome.runs)):
         return (
             f"push a fix, or comment {wiki.code('/jira:iterate')} to have the bot make it. "
-            f"If a finding is wrong, comment {wiki.code('/jira:dismiss ID reason')}."
+            f"If a finding is wrong, comment {_DISMISS}."
         )
+    if dropped(outcome.runs, "awaits a person", _ROOM):
+        return f"check the refuted veto, then comment {_DISMISS}."
     again = wiki.code("/jira:council fresh")
     return f"have a person look at what holds back approval, or comment {again} for a new review."

@@ -19,14 +19,17 @@ _LOOK_ALIKES = str.maketrans("\\|", "\uff3c\u00a6")
 _LABEL_LOOK_ALIKES = str.maketrans("[]{}", "\uff3b\uff3d\uff5b\uff5d")
 # A hyphen inside a word opens nothing, so PAY-12 and F-1a2b3c can stay as they are.
 _MARKUP = re.compile(r"[{}\[\]!*_+^~?#(]|(?<![A-Za-z0-9])-|-(?![A-Za-z0-9])")
-# These start emoticons and addresses; those of app.py:12 and of our own commands do not.
-_COLON = re.compile(r"(?:;|(?<!/jira):|:(?![a-z]))(?=[^\s0-9])")
-_LIVE_AT_LINE_START = re.compile(r"^(\s*)(h[1-6]|bq|/?jira)(?=[.:])", re.IGNORECASE)
+# These start emoticons (:p is one) and addresses; those of app.py:12 and our commands do not.
+_COLON = re.compile(r"(?:;|(?<!/jira):|:(?![a-oq-z]))(?=[^\s0-9])")
+_LIVE_AT_LINE_START = re.compile(r"^(\s*)(h[1-6]|bq)(?=\.)", re.IGNORECASE)
 _NOFORMAT = re.compile(r"\{(?=noformat)", re.IGNORECASE)
 
 
 def inline(text: str) -> str:
-    """One line that shows as text wherever it stands. It alters characters: code needs `block`."""
+    """One line that shows as text. It alters characters, so code belongs in a `block`.
+
+    A command in it stays a command: start each line with words of your own.
+    """
     text = _MARKUP.sub(r"\\\g<0>", one_line(text).translate(_LOOK_ALIKES))
     text = _COLON.sub(rf"\g<0>{INVISIBLE_BREAK}", text)
     return _LIVE_AT_LINE_START.sub(rf"\1\2{INVISIBLE_BREAK}", text)

@@ -75,9 +75,8 @@ def figures(run: Run) -> list[str]:
     return shown
 
 
-def further_holds(verdict: Verdict) -> list[str]:
-    reason = verdict.reason.lower()
-    return [hold for hold in verdict.holds if hold.lower().rstrip(".") not in reason]
+def analyzers_only(run: Run) -> bool:
+    return run.plan is not None and run.plan.model is None
 
 
 def method(plan: Plan) -> str:
@@ -121,6 +120,8 @@ def tally(findings: Iterable[Finding]) -> str:
 def backing(finding: Finding) -> str:
     """Its id, who is behind it, and how far to trust it."""
     facts = [finding.id, ", ".join(finding.members)]
+    if finding.vetoes:
+        facts.append("veto")
     if finding.consensus:
         facts.append("consensus")
     if finding.serious and not finding.analyzer and not finding.verified:

@@ -161,3 +161,25 @@ def rich_run(**fields):
         "notes": ["The key limits in the repository's config was ignored."],
     }
     return make_run(**defaults | fields)
+
+
+def run_saying(text):
+    """A run with this text wherever a model, a ticket or a pull request has a say."""
+    claims = [
+        Claim(id="F-1", member="a", severity=severity, category="bug", confidence=1, content=said)
+        for severity, said in [("critical", text), ("info", text + "?")]
+    ]
+    finding = make_finding(text, file=text, suggestion=text, replacement=text, claims=claims)
+    verdict = make_verdict(
+        reason=text,
+        holds=[text + " too"],
+        findings=[finding],
+        dropped=[make_dropped(text, cause, text) for cause in ("dismissed", "refuted")],
+        votes=[Vote(member=text, decision="comment", confidence=1, weight=1, summary=text)],
+        failed_members=[Failure(member="a", why=text)],
+        files=[make_file(text, "unread", text), make_file("a", "skipped", text)],
+        criteria=[Criterion(text=text, explanation=text, file=text)],
+        sections=[Section(title=text, lines=[text])],
+    )
+    fixes = [Fix(finding="F-1", state="skipped", why=text)]
+    return make_run(verdict=verdict, notes=[text], fixes=fixes, plan=make_plan(why=text))

@@ -1,0 +1,71 @@
+import unicodedata
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from council_bot.council.run import Advice
+from council_bot.reports import terminal
+from council_bot.reports.outcome import TicketOutcome
+from tests.support import runs
+from tests.support.markup import markup
+
+REORDERING = {"LRO", "RLO", "LRE", "RLE", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+def assert_harmless(text):
+    for char in set(text) - {"\n", "\t"}:
+        assert unicodedata.category(char) not in {"Cc", "Cs", "Zl", "Zp"}
+        assert unicodedata.bidirectional(char) not in REORDERING
+
+
+@given(markup | st.text(st.characters(exclude_categories=())))
+def test_safe_text_cannot_steer_a_terminal(text):
+    assert_harmless(terminal.safe(text))
+    assert terminal.safe(terminal.safe(text)) == terminal.safe(text)
+
+
+@given(markup)
+def test_no_report_can_steer_a_terminal(text):
+    run = runs.run_saying(text)
+    run.question, run.advice = text, [Advice(member=text, risk="low", concern=text)]
+    for written in [terminal.report(run), terminal.advice(run), terminal.history([run.summary()])]:
+        assert_harmless(written.plain)
+
+
+def test_a_report_fits_80_columns_and_shows_how_the_council_got_there():
+    text = terminal.report(runs.rich_run()).plain
+    assert max(map(len, text.splitlines())) <= 80
+    for fact in ["security-auditor requests changes", "id: conceded.", "Line 4 rejects it."]:
+        assert fact in text
+    assert "--resume" not in text
+
+
+def test_an_incomplete_run_says_how_to_continue():
+    assert "council-bot review --resume run-1" in terminal.report(runs.failed_run()).plain
+
+
+def test_a_ticket_report_names_the_ticket_and_each_pull():
+    other = runs.failed_run(id="run-2", pull=runs.make_pull("acme/web", 3))
+    text = terminal.ticket_report(TicketOutcome("PAY-12", [other, runs.rich_run()])).plain
+    assert text.startswith("PAY-12: Changes requested\n")
+    assert "acme/web#3 · Incomplete" in text
+    assert "--resume run-2" in text
+
+
+def test_advice_is_three_lines_from_each_member():
+    advice = [
+        Advice(member="architect", risk="high", concern="A\ncycle.", recommendation="Cut. " * 40),
+        Advice(member="db-whisperer", risk=None, concern="No answer in time."),
+    ]
+    lines = terminal.advice(runs.make_run(kind="consult", advice=advice)).plain.splitlines()
+    assert lines[:3] == ["architect", "[Risk]: high", "[Concern]: A cycle."]
+    assert lines[3] == "[Recommendation]:" + " Cut." * 40
+    assert lines[4:7] == ["", "db-whisperer", "[Risk]: unknown"]
+
+
+def test_history_has_each_runs_id_result_and_question():
+    asked = runs.make_run(id="run-2", kind="consult", verdict=None, question="Shard by user?")
+    text = terminal.history([asked.summary(), runs.rich_run().summary()]).plain
+    assert "run-2 · 2026-03-02 12:00 UTC · consult\n  Shard by user?" in text
+    assert "Changes requested · score 0.31 · 3 findings · $0.42" in text
+    assert terminal.history([]).plain == "No runs yet."
