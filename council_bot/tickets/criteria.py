@@ -21,7 +21,8 @@ _TITLE = re.compile(
 )
 _NUMBERED = re.compile(r"AC[ -]?#?\d{1,3}(?: ?[:.)\u2013-] ?| |$)", re.IGNORECASE)
 _OTHER_SECTION = re.compile(
-    r"(?:\w+ )?(?:notes?|out of scope|not in scope|non-goals|context|details|designs?|links"
+    r"(?:(?:technical|tech|dev|qa|implementation|additional|other|open|related|useful) )?"
+    r"(?:notes?|out of scope|not in scope|non-goals|context|details|designs?|links"
     r"|references|resources|questions|dependencies|attachments|description|steps to reproduce)"
     r" ?(?::.*)?",
     re.IGNORECASE,
@@ -134,7 +135,7 @@ class _Criterion:
     def _is_next_step(self, step: str | None) -> bool:
         if not (step and self.phase) or step in ("scenario", "background"):
             return False
-        if _step(self.head) == "scenario":
+        if self.phase == "scenario" or _step(self.head) == "scenario":
             return step != "given" or self.phase != "then"
         return step != "given" and (step != "when" or self.phase == "given")
 
@@ -171,7 +172,8 @@ def _gather(lines: Iterable[Line]) -> list[str]:
         elif _leads_in(line):
             current, lead_in = None, f"{line.text.rstrip(': ')}: "
         elif not (current and current.take(line, after_blank)) and not _is_aside(line, current):
-            current = _Criterion(line, [lead_in, line.text], _phase(line))
+            phase = _phase(line) or ("scenario" if number else None)
+            current = _Criterion(line, [lead_in, line.text], phase)
             found.append(current)
         after_blank = line.kind == "blank"
     texts = ("".join(criterion.parts) for criterion in found)
