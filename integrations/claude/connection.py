@@ -16,8 +16,9 @@ from integrations.claude.reply import Event, malformed
 
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 300  # for each read, not the whole call: a local model is slow to begin
+_UNREADABLE = (ValueError, RecursionError)
 # What the HTTP stack imports only when it first connects.
-_LATE_IMPORTS = ("anyio._backends._asyncio",)
+_LATE_IMPORTS = ("anyio._backends._asyncio", "concurrent.futures.thread", "encodings.idna")
 
 
 class Connection:
@@ -75,6 +76,7 @@ class Connection:
             ) from None
 
     async def _next(self, stream: anthropic.AsyncStream[Any], *, begun: bool) -> Event | None:
+        unreadable: tuple[type[Exception], ...] = (*_UNREADABLE, *self._endpoint.stream_errors)
         try:
             event: Event | None = await anext(stream, None)
         except anthropic.APIStatusError as error:
@@ -83,7 +85,7 @@ class Connection:
             raise kind(f"The model API gave up on its reply{said}. Try again.") from None
         except (anthropic.APIConnectionError, httpx2.HTTPError):
             raise CutShort("The model's reply broke off or went silent. Try again.") from None
-        except (ValueError, RecursionError, *self._endpoint.stream_errors):
+        except unreadable:
             raise malformed() from None
         return event
 

@@ -46,9 +46,10 @@ def _anthropic(environ: Mapping[str, str]) -> Endpoint:
 def _bedrock(environ: Mapping[str, str]) -> Endpoint:
     _from_extra("bedrock", "boto3")
     errors = _from_extra("bedrock", "botocore.exceptions")
-    region = environ.get("AWS_DEFAULT_REGION")
-    if "AWS_REGION" in environ or not region:
-        region = _required(environ, "AWS_REGION", "bedrock")
+    older_name = "AWS_REGION" not in environ and "AWS_DEFAULT_REGION" in environ
+    region = _required(environ, "AWS_DEFAULT_REGION" if older_name else "AWS_REGION", "bedrock")
+    if "AWS_ACCESS_KEY_ID" in environ:
+        _required(environ, "AWS_SECRET_ACCESS_KEY", "bedrock")
     token = _secret(environ, "AWS_BEARER_TOKEN_BEDROCK")
     # With none of these, the SDK tries AWS's own chain: profiles, then the machine's role.
     keys = {

@@ -10,6 +10,7 @@ from typing import Any
 
 from council_bot.council.calls import Reply, ToolCall, Usage
 from council_bot.errors import CutShort
+from integrations.claude.request import encodable
 
 Event = dict[str, Any]
 Block = dict[str, Any]
@@ -105,6 +106,4 @@ def _joined(start: Block, deltas: list[dict[str, Any]]) -> Block:
         block["input"] = json.loads(written)
     if block["type"] == "tool_use" and not isinstance(block["input"], dict):
         raise malformed()
-    # JSON can spell half of a surrogate pair, which no later request or report could encode.
-    encodable: Block = json.loads(json.dumps(block, ensure_ascii=False).encode(errors="replace"))
-    return encodable
+    return encodable(block)

@@ -1,5 +1,6 @@
 """A prompt as the body of a request, laid out so that members share one cached prefix."""
 
+import json
 from typing import Any
 
 from council_bot.council.calls import Message, Prompt
@@ -19,13 +20,19 @@ def request_body(prompt: Prompt) -> dict[str, Any]:
         "system": _cached(prompt.system),
         "output_config": {"effort": prompt.effort} if prompt.effort else None,
     }
-    return {
+    body = {
         "model": prompt.model,
         "max_tokens": prompt.max_tokens,
         "stream": True,
         **{key: value for key, value in optional.items() if value},
         "messages": [opening, *turns],
     }
+    return encodable(body)
+
+
+def encodable(data: dict[str, Any]) -> dict[str, Any]:
+    """With "?" for each half of a surrogate pair, which JSON can spell but UTF-8 cannot."""
+    return dict(json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace")))
 
 
 def _text(text: str) -> dict[str, Any]:
