@@ -145,7 +145,8 @@ def test_too_many_criteria_are_refused():
 
 
 PIECES = ["AC:", "h2. ", "* ", "** ", "# ", "\n", "\r\n", "Given ", "Then ", "Scenario", "{code}",
-          "{panel}", "{{", "}}", "[", "]", "|", "\\", "*", "_", "-", "x", " ", ":", "AC1"]  # fmt: skip
+          "{panel}", "{{", "}}", "[", "]", "|", "\\", "*", "_", "-", "x", " ", ":", "AC1"
+]  # fmt: skip
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=40).map("".join))
