@@ -85,7 +85,7 @@ class Layout:
         # Our own words start the line, so that a reason cannot pass for a ticket command.
         why = (self._tag(runs[0]) or "Why: ") + _reason(runs[0]) if runs else words.NO_PULLS
         lines: list[Line] = [[why]]
-        if any(words.analyzers_only(run) for run in runs):
+        if any(words.analyzers_only(run) for run in runs) and not words.names_analyzers(why):
             lines.append([words.ANALYZERS_ONLY])
         if len(runs) == 1:
             return [Part("", [*map(Item, lines), self._pull(runs[0])], bullets=False, rank=0)]
@@ -175,7 +175,9 @@ def _holds(run: Run) -> list[str]:
     """Less what the reason, or the line about the analyzers, has said already."""
     verdict = words.verdict_of(run)
     holds = [hold for hold in verdict.holds if hold.rstrip(".") not in verdict.reason]
-    return [hold for hold in holds if not (words.analyzers_only(run) and "analyzers" in hold)]
+    if words.analyzers_only(run):
+        return [hold for hold in holds if not words.names_analyzers(hold)]
+    return holds
 
 
 def _unread(run: Run) -> list[str]:

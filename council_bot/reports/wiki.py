@@ -14,9 +14,9 @@ _ICONS: dict[Decision, str] = {
     "incomplete": "(!)",
 }
 
-# A backslash protects neither itself nor a bar, nor a bracket inside a link: look-alikes do.
+# A backslash protects neither itself nor a bar, nor brackets and ! in a link: look-alikes do.
 _LOOK_ALIKES = str.maketrans("\\|", "\uff3c\u00a6")
-_LABEL_LOOK_ALIKES = str.maketrans("[]{}", "\uff3b\uff3d\uff5b\uff5d")
+_LABEL_LOOK_ALIKES = str.maketrans("[]{}!", "\uff3b\uff3d\uff5b\uff5d\uff01")
 # A hyphen inside a word opens nothing, so PAY-12 and F-1a2b3c can stay as they are.
 _MARKUP = re.compile(r"[{}\[\]!*_+^~?#(]|(?<![A-Za-z0-9])-|-(?![A-Za-z0-9])")
 # These start emoticons (:p is one) and addresses; those of app.py:12 and our commands do not.

@@ -53,7 +53,9 @@ def dollars(amount: float) -> str:
 
 
 def subject(run: Run) -> str:
-    return run.pull.ref.label if run.pull else run.target
+    if run.pull:
+        return run.pull.ref.label
+    return "This folder" if run.target == "." else run.target
 
 
 def short(commit: str) -> str:
@@ -68,7 +70,7 @@ def figures(run: Run) -> list[str]:
         shown.append(f"score {verdict.score:.2f}")
     if verdict.confidence is not None:
         shown.append(f"confidence {verdict.confidence:.0%}")
-    if head:
+    if head and head.strip("0"):  # all zeros: the repository has no commit yet
         shown.append(f"commit {short(head)}")
     if run.earlier_head and run.earlier_head != head:
         shown.append(f"last reviewed at {short(run.earlier_head)}")
@@ -77,6 +79,10 @@ def figures(run: Run) -> list[str]:
 
 def analyzers_only(run: Run) -> bool:
     return run.plan is not None and run.plan.model is None
+
+
+def names_analyzers(sentence: str) -> bool:
+    return "analyzers alone" in sentence
 
 
 def method(plan: Plan) -> str:

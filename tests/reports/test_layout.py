@@ -105,3 +105,13 @@ def test_a_veto_that_only_a_model_refuted_is_put_before_a_person(shown):
     refuted = runs.make_dropped("SQL is injected.", "refuted", "It is escaped.", claims=[veto])
     text = shown(runs.make_run(verdict=runs.make_verdict("reviewed", dropped=[refuted])))
     assert text.index("For a person to check") < text.index(refuted.id) < text.index("is escaped")
+
+
+def test_a_folder_with_no_commit_and_no_model_is_told_plainly(shown):
+    reason = "No model ran, and analyzers alone cannot approve."
+    verdict = runs.make_verdict("reviewed", reason=reason, holds=[reason])
+    plan = runs.make_plan(model=None)
+    text = shown(runs.make_run(pull=None, head="0" * 40, plan=plan, verdict=verdict))
+    assert "This folder" in text
+    assert "commit" not in text
+    assert text.count("analyzers") == 1

@@ -30,7 +30,7 @@ def test_a_block_ends_only_at_its_end(text):
 @given(markup, markup)
 def test_a_link_has_one_label_and_one_address(label, path):
     written = wiki.link(label, f"https://git.example/{path}")
-    assert re.fullmatch(r"\[[^\[\]|\n]+\|https://git\.example/[^\[\]|\s]*\]", written)
+    assert re.fullmatch(r"\[[^\[\]|!\n]+\|https://git\.example/[^\[\]|\s]*\]", written)
 
 
 def test_j11_macros_and_mentions_are_shown_as_text():
