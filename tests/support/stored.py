@@ -1,0 +1,48 @@
+"""Small runs and requests to put into storage."""
+
+from datetime import UTC, datetime, timedelta
+
+from council_bot.council.run import Run
+from council_bot.council.verdict import Verdict
+from council_bot.flows.request import Request
+from council_bot.pulls import PullRef, PullRequest
+
+START = datetime(2026, 3, 2, 9, tzinfo=UTC)
+
+
+def at(minute):
+    return START + timedelta(minutes=minute)
+
+
+def ref(number, repository="acme/shop"):
+    return PullRef(forge="https://forge.example", repository=repository, number=number)
+
+
+def stored_run(run_id, minute=0, *, pull=None, decision=None, **fields):
+    if pull:
+        fields["pull"] = PullRequest(
+            ref=ref(pull),
+            url=f"https://forge.example/acme/shop/pull/{pull}",
+            title="Add a basket",
+            author="author",
+            head="a" * 40,
+            head_branch="basket",
+            base_branch="main",
+            updated_at=START,
+            file_url="https://forge.example/{path}#L{line}",
+        )
+    if decision:
+        fields["verdict"] = Verdict(decision=decision, reason="The votes say so.")
+    return Run(id=run_id, created_at=at(minute), target="SHOP-1", **fields)
+
+
+def request(request_id="r1", **fields):
+    usual = {
+        "action": "council",
+        "lane": "reviews",
+        "ticket_id": "10001",
+        "ticket_key": "SHOP-1",
+        "project": "SHOP",
+        "created_at": START,
+    }
+    return Request(id=request_id, **usual | fields)

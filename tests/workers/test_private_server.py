@@ -1,0 +1,67 @@
+import signal
+from contextlib import ExitStack
+
+import pytest
+
+from council_bot.errors import CouncilError
+from integrations.storage.connection import connect
+from tests.support.processes import alive, forked
+from tests.support.valkey import crash_server, eventually, server_pid
+from workers.private_server import private_server, running_private_server
+
+pytestmark = pytest.mark.usefixtures("server_on_path")
+
+
+@pytest.fixture(params=["a b%20?#é", "long " * 30], ids=["odd", "long"])
+def state(request, tmp_path_factory):
+    return tmp_path_factory.mktemp("s") / request.param
+
+
+def test_data_outlives_a_crash_and_a_stop(state):
+    assert running_private_server(state) is None
+    with private_server(state) as url:
+        assert running_private_server(state) == url
+        assert (state / "server").stat().st_mode & 0o777 == 0o700
+        assert connect(url).config_get("port") == {"port": "0"}
+        connect(url).set("key", "value")
+        crash_server(url)
+        restarted = server_pid(url)
+    eventually(lambda: not alive(restarted))
+    assert running_private_server(state) is None
+    with private_server(state) as url:
+        assert connect(url).get("key") == b"value"
+
+
+def test_a_server_left_by_a_killed_owner_is_adopted_and_kept_running(state):
+    def own():
+        with private_server(state):
+            signal.pause()
+
+    with forked(own):
+        orphan = server_pid(eventually(lambda: running_private_server(state)))
+    with private_server(state) as url:
+        assert server_pid(url) == orphan
+        crash_server(url)
+        assert server_pid(url) != orphan
+
+
+def test_a_second_owner_is_refused_and_does_no_harm(tmp_path):
+    with private_server(tmp_path) as url, ExitStack() as second:
+        with pytest.raises(CouncilError, match="Another `council-bot up`"):
+            second.enter_context(private_server(tmp_path))
+        assert connect(url).ping()
+
+
+def test_damaged_data_points_to_the_log(tmp_path):
+    with private_server(tmp_path) as url:
+        connect(url).set("key", "value")
+    for log in tmp_path.rglob("*.aof"):
+        log.write_text("rubbish\n")
+    with pytest.raises(CouncilError, match=r"server\.log"), private_server(tmp_path):
+        pass
+
+
+def test_without_the_program_it_says_how_to_install_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(CouncilError, match="brew install valkey"), private_server(tmp_path):
+        pass
