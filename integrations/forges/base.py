@@ -36,7 +36,7 @@ class HttpForge(ABC):
     variables: ClassVar[tuple[str, ...]]  # the first holds the token
     pull_path: ClassVar[str]  # a pattern with the groups `repository` and `number`
     pull_ref: ClassVar[str]
-    git_user: ClassVar[str]
+    git_user: str
     repository_pattern: ClassVar[str] = f"{NAME}/{NAME}"
 
     def __init__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> None:

@@ -166,10 +166,10 @@ class Api:
             return Unavailable(f"{said} Try again later.")
         if answer.is_redirect:
             return Refused(f"{said} The repository or the forge has moved: use its new address.")
-        if status == 401:
+        if status == 401 and "not permitted" not in detail:  # Data Center's word for 403
             return LoginFailed(said + (anonymous or f" {self.variable} is wrong or has expired."))
         remedy = anonymous or f" The credential in {self.variable} needs {needed}."
-        if status == 403:
+        if status in (401, 403):
             return Forbidden(said + remedy)
         if status == 404:
             return NotFound(f"{said} It does not exist, or is hidden.{remedy}")

@@ -6,7 +6,7 @@ from typing import Protocol
 from council_bot.config.operator import ForgeSettings
 from council_bot.errors import ConfigError
 from council_bot.ports import Forge
-from integrations.forges import gitea, github
+from integrations.forges import bitbucket, bitbucket_dc, gitea, github, gitlab
 
 
 class Kind(Protocol):
@@ -19,6 +19,9 @@ class Kind(Protocol):
 KINDS: dict[str, Kind] = {
     "github": github.GitHub,
     "gitea": gitea.Gitea,
+    "gitlab": gitlab.GitLab,
+    "bitbucket": bitbucket.Bitbucket,
+    "bitbucket-dc": bitbucket_dc.BitbucketDataCenter,
 }
 
 

@@ -1,22 +1,28 @@
 """A forge with real git behind it. A subclass adds one vendor's API."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, TypeVar
+from urllib.parse import urlencode
 
 from council_bot.config.operator import ForgeSettings
 from integrations.sandbox import git_http
 from integrations.sandbox.pulls import Comment, Hosted, Pull, Review, Status, now
 from integrations.sandbox.repositories import BareRepository, Files
-from integrations.sandbox.server import Answer, Call, StandIn
+from integrations.sandbox.server import Answer, Call, Handler, StandIn
+
+Item = TypeVar("Item")
 
 
 class ForgeStandIn(StandIn):
     kind: ClassVar[str]
     pull_path: ClassVar[str]
     pull_ref: ClassVar[str | None]
+    repository_route: ClassVar[str]  # a pattern whose group names the repository
+    not_found: ClassVar[Answer]
+    forbidden: ClassVar[Answer]
 
     def __init__(self, folder: Path, git_path: str = r"/(.+)\.git") -> None:
         super().__init__()
@@ -144,6 +150,37 @@ class ForgeStandIn(StandIn):
         if git_http.token_of(call) not in (None, self.token):
             return Answer(401, {"message": "Bad credentials"}, git_http.SIGN_IN.headers)
         return None
+
+    def _on_repository(self, method: str, pattern: str, handler: Handler) -> None:
+        """The handler gets the call, the repository and the pattern's groups."""
+
+        def find(call: Call, name: str, *groups: str) -> Answer:
+            if not (hosted := self._visible(call, name)):
+                return self.not_found
+            if method != "GET" and (self.read_only or not git_http.token_of(call)):
+                return self.forbidden
+            return handler(call, hosted, *groups)
+
+        self.route(method, self.repository_route + pattern, find)
+
+    def _on_pull(self, method: str, pattern: str, handler: Handler) -> None:
+        """The pattern's first group is a number, for which the handler gets the pull request."""
+
+        def find(call: Call, hosted: Hosted, number: str, *groups: str) -> Answer:
+            pull = hosted.pulls.get(int(number))
+            return handler(call, pull, *groups) if pull else self.not_found
+
+        self._on_repository(method, pattern, find)
+
+    def _numbered_page(
+        self, call: Call, items: Sequence[Item], wanted: int
+    ) -> tuple[Sequence[Item], str | None]:
+        """The page that the call asks for, and the address of the next one if there is one."""
+        size, number = min(wanted, self.max_page), int(call.query.get("page", 1))
+        query = urlencode(call.query | {"page": number + 1})
+        following = f"http://{call.headers['Host']}{call.path}?{query}"
+        end = number * size
+        return items[end - size : end], following if end < len(items) else None
 
     def _visible(self, call: Call, name: str) -> Hosted | None:
         hosted = self._hosted.get(name.lower())

@@ -32,8 +32,8 @@ class GitHubStandIn(GitHubReviews):
         self._on_repository("POST", r"/statuses/(\w+)", self._add_status)
         self._on_repository("GET", r"/commits/(\w+)/status", self._combined_status)
         self._on_repository("GET", r"/commits/(\w+)/check-runs", self._list_check_runs)
-        self._on_pull("GET", "pulls", "", lambda call, pull: Answer(200, self._show(pull)))
-        self._on_pull("PUT", "pulls", "/merge", self._merge_pull)
+        self._on_pull("GET", r"/pulls/(\d+)", lambda call, pull: Answer(200, self._show(pull)))
+        self._on_pull("PUT", r"/pulls/(\d+)/merge", self._merge_pull)
 
     def _show(self, pull: Pull) -> wire.Json:
         return wire.pull(self.url, self.hosted(pull.repository), pull)

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
-from urllib.parse import urlencode
+from typing import Any
 
 from integrations.sandbox import github_json as wire
-from integrations.sandbox.forge import ForgeStandIn
+from integrations.sandbox.forge import ForgeStandIn, Item
 from integrations.sandbox.git_http import token_of
 from integrations.sandbox.pulls import Comment, Hosted, Pull
-from integrations.sandbox.server import Answer, Call, Handler
-
-Item = TypeVar("Item")
+from integrations.sandbox.server import Answer, Call
 
 MAX_BODY = 65_536
 _NO_PERMISSION = "Resource not accessible by personal access token"
@@ -27,46 +24,34 @@ _BAD_LINE = refusal(422, "Line could not be resolved")
 
 
 class GitHubReviews(ForgeStandIn):
+    repository_route = "/api/v3/repos/([^/]+/[^/]+)"
+    not_found = NOT_FOUND
+    forbidden = refusal(403, _NO_PERMISSION)
+
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._on_pull("GET", "issues", "/comments", self._list_comments)
-        self._on_pull("POST", "issues", "/comments", self._add_comment)
-        self._on_pull("GET", "pulls", "/comments", self._list_inline)
-        self._on_pull("POST", "pulls", "/comments", self._add_inline)
-        self._on_pull("POST", "pulls", r"/comments/(\d+)/replies", self._add_reply)
-        self._on_pull("GET", "pulls", "/reviews", self._list_reviews)
-        self._on_pull("POST", "pulls", "/reviews", self._add_review)
-        self._on_pull("PUT", "pulls", r"/reviews/(\d+)(/dismissals)?", self._change_review)
+        self._on_pull("GET", r"/issues/(\d+)/comments", self._list_comments)
+        self._on_pull("POST", r"/issues/(\d+)/comments", self._add_comment)
+        self._on_pull("GET", r"/pulls/(\d+)/comments", self._list_inline)
+        self._on_pull("POST", r"/pulls/(\d+)/comments", self._add_inline)
+        self._on_pull("POST", r"/pulls/(\d+)/comments/(\d+)/replies", self._add_reply)
+        self._on_pull("GET", r"/pulls/(\d+)/reviews", self._list_reviews)
+        self._on_pull("POST", r"/pulls/(\d+)/reviews", self._add_review)
+        self._on_pull("PUT", r"/pulls/(\d+)/reviews/(\d+)(/dismissals)?", self._change_review)
         for method in ("GET", "PATCH", "DELETE"):
             self._on_repository(method, r"/(issues|pulls)/comments/(\d+)", self._one_comment)
         self.route("POST", "/api/graphql", self._graphql)
 
-    def _on_repository(self, method: str, pattern: str, handler: Handler) -> None:
-        def find(call: Call, name: str, *groups: str) -> Answer:
-            if not (hosted := self._visible(call, name)):
-                return NOT_FOUND
-            if method != "GET" and (self.read_only or not token_of(call)):
-                return refusal(403, _NO_PERMISSION)
-            if method != "GET" and call.body and len(call.json().get("body", "")) > MAX_BODY:
-                return refusal(422, f"Body is too long (maximum is {MAX_BODY} characters)")
-            return handler(call, hosted, *groups)
-
-        self.route(method, f"/api/v3/repos/([^/]+/[^/]+){pattern}", find)
-
-    def _on_pull(self, method: str, family: str, pattern: str, handler: Handler) -> None:
-        def find(call: Call, hosted: Hosted, number: str, *groups: str) -> Answer:
-            pull = hosted.pulls.get(int(number))
-            return handler(call, pull, *groups) if pull else NOT_FOUND
-
-        self._on_repository(method, rf"/{family}/(\d+){pattern}", find)
+    def admit(self, call: Call) -> Answer | None:
+        has_text = call.path.startswith("/api/v3/") and len(call.body) > MAX_BODY
+        if has_text and len(call.json().get("body", "")) > MAX_BODY:
+            return refusal(422, f"Body is too long (maximum is {MAX_BODY} characters)")
+        return super().admit(call)
 
     def _page(self, call: Call, items: Sequence[Item], show: Callable[[Item], Any]) -> Answer:
-        size = min(int(call.query.get("per_page", 30)), self.max_page)
-        number = int(call.query.get("page", 1))
-        following = f"{self.url}{call.path}?{urlencode(call.query | {'page': number + 1})}"
-        headers = {"Link": f'<{following}>; rel="next"'} if number * size < len(items) else {}
-        shown = [show(item) for item in items[(number - 1) * size : number * size]]
-        return Answer(200, shown, headers)
+        shown, following = self._numbered_page(call, items, int(call.query.get("per_page", 30)))
+        headers = {"Link": f'<{following}>; rel="next"'} if following else {}
+        return Answer(200, [show(item) for item in shown], headers)
 
     def _created(self, pull: Pull, comment: Comment) -> Answer:
         return Answer(201, wire.comment(self.url, pull, comment))

@@ -1,0 +1,264 @@
+"""Bitbucket Cloud."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from fnmatch import fnmatchcase
+from typing import Any
+
+import httpx2
+
+from council_bot.config.operator import ForgeSettings
+from council_bot.errors import LoginFailed, NotFound, Unavailable
+from council_bot.pulls import (
+    CiResult,
+    Dialect,
+    InlineComment,
+    MergeMethod,
+    Opinion,
+    PullComment,
+    PullRef,
+    PullRequest,
+    RemoteRef,
+    Stance,
+    StatusState,
+)
+from integrations.forges import bitbucket_builds
+from integrations.forges.base import NAME, NUMBER, basic, in_order
+from integrations.forges.client import Api, Forbidden, Query, Rejected, query_of
+from integrations.forges.piecemeal import PiecemealForge
+
+EMAIL_VARIABLE = "BITBUCKET_EMAIL"
+MERGING_SECONDS = 10.0
+
+_STATES = {"OPEN": "open", "MERGED": "merged"}
+_STANCES = {"approve": "/approve", "request_changes": "/request-changes"}
+_STRATEGIES = {"merge": "merge_commit", "squash": "squash", "rebase": "rebase_fast_forward"}
+
+
+class Bitbucket(PiecemealForge):
+    variables = ("BITBUCKET_TOKEN", EMAIL_VARIABLE)
+    dialect = Dialect(max_chars=31_000, html=False, suggestions=None, ranges=True)
+    pull_path = f"/(?P<repository>{NAME}/{NAME})/pull-requests/{NUMBER}"
+    git_user = "x-token-auth"
+
+    def __init__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> None:
+        super().__init__(settings, environ)
+        self._email = environ.get(EMAIL_VARIABLE, "").strip()
+        if self._email:
+            self.git_user = "x-bitbucket-api-token-auth"
+        scheme, _, host = self.url.partition("://")
+        self._api = Api(
+            self._api_url or f"{scheme}://api.{host}/2.0",
+            f"{self._variable} (with {EMAIL_VARIABLE}, for an account's API token)",
+            self._authorization,
+            read_permission='"Repositories: read" and "Pull requests: read"',
+            write_permission='"Pull requests: write"',
+            pager=_by_next,
+            page_size={"pagelen": 50},
+        )
+        self._hashes: dict[tuple[str, str], str] = {}
+
+    def head_ref(self, pull: PullRequest) -> RemoteRef:
+        source = self.remote(pull.fork or pull.ref.repository)
+        return RemoteRef(source, f"refs/heads/{pull.head_branch}")
+
+    def is_protected(self, repository: str, branch: str) -> bool:
+        try:
+            rules = list(self._repo(repository).pages("/branch-restrictions", kind="push"))
+        except (Forbidden, LoginFailed):  # only an admin may read them
+            return branch == self._default_branch(repository)
+        return any(fnmatchcase(branch, rule.get("pattern") or "") for rule in rules)
+
+    def pull(self, ref: PullRef) -> PullRequest:
+        return self._read_pull(ref.repository, self._on(ref).get())
+
+    def search(self, repository: str, key: str) -> list[PullRequest]:
+        fields = ("title", "description", "source.branch.name")
+        anywhere = " OR ".join(f"{name} ~ {json.dumps(key, ensure_ascii=False)}" for name in fields)
+        return list(self._open_pulls(repository, f" AND ({anywhere})"))
+
+    def updated_pulls(self, repository: str, since: datetime) -> list[PullRequest]:
+        start = since.isoformat(timespec="seconds")
+        return list(self._open_pulls(repository, f" AND updated_on >= {start}"))
+
+    def comments(self, pull: PullRequest) -> list[PullComment]:
+        found = sorted(self._on(pull.ref).pages("/comments"), key=lambda data: data["id"])
+        firsts: dict[int, Any] = {}
+        for data in found:
+            firsts[data["id"]] = firsts.get((data.get("parent") or {}).get("id", 0), data)
+        return in_order(
+            (data["created_on"], self._read_comment(pull, data, firsts[data["id"]]))
+            for data in found
+            if not (data["deleted"] or data.get("pending"))
+        )
+
+    def add_comment(self, pull: PullRequest, body: str) -> None:
+        self._post(pull, body)
+
+    def edit_comment(self, pull: PullRequest, comment: PullComment, body: str) -> None:
+        self._on(pull.ref).send("PUT", f"/comments/{comment.id}", {"content": {"raw": body}})
+
+    def delete_comment(self, pull: PullRequest, comment: PullComment) -> None:
+        self._on(pull.ref).send("DELETE", f"/comments/{comment.id}")
+
+    def reply(self, pull: PullRequest, comment: PullComment, body: str) -> None:
+        self._post(pull, body, parent={"id": int(comment.thread or comment.id)})
+
+    def resolve(self, pull: PullRequest, comment: PullComment) -> bool:
+        if comment.thread:
+            self._once(pull, f"/comments/{comment.thread}/resolve")
+        return comment.thread is not None
+
+    def set_status(
+        self, pull: PullRequest, state: StatusState, description: str, url: str | None
+    ) -> None:
+        build = bitbucket_builds.build(state, description, url or pull.url)
+        self._repo(pull.ref.repository).send("POST", f"/commit/{pull.head}/statuses/build", build)
+
+    def ci(self, pull: PullRequest) -> CiResult:
+        builds = self._repo(pull.ref.repository).pages(f"/commit/{pull.head}/statuses")
+        return bitbucket_builds.result(builds)
+
+    def opinions(self, pull: PullRequest) -> list[Opinion]:
+        data = self._on(pull.ref).get()
+        return [
+            Opinion(_name(user), each["state"] == "approved", None)
+            for each in data["participants"]
+            if each["state"]
+            and not _is_bot(user := each["user"])
+            and not self._is_me(user["uuid"])
+            and user["uuid"] != data["author"]["uuid"]
+        ]
+
+    def _authorization(self) -> str | None:
+        return basic(self._email, self._token) if self._email and self._token else self._bearer()
+
+    def _ask_login(self) -> str:
+        try:
+            return _identity(self._api.needing('"Account: read"').get("/user"))
+        except LoginFailed as error:
+            if self._email or self._anonymous:
+                raise
+            raise Forbidden(str(error)) from error  # so it may answer a good access token
+
+    def _repo(self, repository: str) -> Api:
+        return self._api.under(f"/repositories/{self._checked(repository)}")
+
+    def _on(self, ref: PullRef) -> Api:
+        return self._repo(ref.repository).under(f"/pullrequests/{ref.number}")
+
+    def _default_branch(self, repository: str) -> str:
+        return str((self._repo(repository).get()["mainbranch"] or {"name": "main"})["name"])
+
+    def _open_pulls(self, repository: str, condition: str = "") -> Iterator[PullRequest]:
+        wanted = f'state = "OPEN"{condition}'  # beside `q`, the parameter `state` is ignored
+        for data in self._repo(repository).pages("/pullrequests", q=wanted, sort="-updated_on"):
+            with suppress(Forbidden, NotFound):  # from a fork that we may not read
+                yield self._read_pull(repository, data)
+
+    def _create_pull(
+        self, repository: str, branch: str, base: str, title: str, body: str
+    ) -> PullRequest:
+        wanted = {
+            "title": title,
+            "description": body,
+            "source": {"branch": {"name": branch}},
+            "destination": {"branch": {"name": base}},
+        }
+        data = self._repo(repository).send("POST", "/pullrequests", wanted)
+        return self._read_pull(repository, data)
+
+    def _read_pull(self, repository: str, data: Any) -> PullRequest:
+        ref, source = self._ref(repository, data["id"]), data["source"]
+        if not (source["repository"] and source["commit"]):
+            raise NotFound(f"The source of {ref.label} was deleted. Open a new pull request.")
+        origin = source["repository"]["full_name"]
+        head = self._full_hash(origin, source["commit"]["hash"])
+        return PullRequest(
+            ref=ref,
+            url=data["links"]["html"]["href"],
+            title=data["title"],
+            body=data.get("description") or "",
+            author=_name(data["author"]),
+            state=_STATES.get(data["state"], "closed"),
+            draft=data.get("draft", False),
+            head=head,
+            head_branch=source["branch"]["name"],
+            base_branch=data["destination"]["branch"]["name"],
+            fork=None if origin == data["destination"]["repository"]["full_name"] else origin,
+            updated_at=data["updated_on"],
+            file_url=f"{self.url}/{origin}/src/{head}/{{path}}#lines-{{line}}",
+        )
+
+    def _full_hash(self, repository: str, short: str) -> str:
+        if (key := (repository, short)) not in self._hashes:
+            self._hashes[key] = self._repo(repository).get(f"/commit/{short}")["hash"]
+        return self._hashes[key]
+
+    def _read_comment(self, pull: PullRequest, data: Any, first: Any) -> PullComment:
+        user, body, place = data["user"], data["content"]["raw"], first.get("inline") or {}
+        known_as = _identity(user) if self._login else _name(user)
+        return PullComment(
+            id=str(data["id"]),
+            kind="inline" if place else "conversation",
+            author=_name(user),
+            mine=self._is_mine(pull, known_as, body, bot=_is_bot(user)),
+            body=body,
+            path=place.get("path"),
+            line=place.get("to") or place.get("from"),
+            thread=str(first["id"]) if place else None,
+            resolved=first.get("resolution") is not None,
+            bot=_is_bot(user),
+        )
+
+    def _post(self, pull: PullRequest, body: str, **place: object) -> None:
+        self._on(pull.ref).send("POST", "/comments", {"content": {"raw": body}, **place})
+
+    def _add_inline(self, pull: PullRequest, comment: InlineComment) -> None:
+        place = {"path": comment.path, "to": comment.line}
+        if comment.start_line and comment.start_line < comment.line:
+            place["start_to"] = comment.start_line
+        self._post(pull, comment.body, inline=place)
+
+    def _take_stance(self, pull: PullRequest, stance: Stance) -> None:
+        api = self._on(pull.ref)
+        author = api.get()["author"]
+        if self._is_me(_identity(author)) or (self._login is None and _is_bot(author)):
+            stance = "comment"
+        for other in _STANCES.keys() - {stance}:
+            with suppress(NotFound):  # there was none to withdraw
+                api.send("DELETE", _STANCES[other])
+        if stance in _STANCES:
+            self._once(pull, _STANCES[stance])
+
+    def _once(self, pull: PullRequest, path: str) -> None:
+        try:
+            self._on(pull.ref).send("POST", path, {})
+        except Rejected as error:
+            if error.status != 409:  # done already
+                raise
+
+    def _merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        # It takes no expected commit, so the look at the head just before is the only guard.
+        wanted = {"type": "pullrequest", "merge_strategy": _STRATEGIES[method]}
+        if self._on(pull.ref).request("POST", "/merge", {}, wanted).status_code == 202:
+            raise Unavailable(f"Bitbucket is still merging {pull.ref.label}.", MERGING_SECONDS)
+
+
+def _is_bot(user: Any) -> bool:
+    return bool(user and user.get("type") == "app_user")
+
+
+def _name(user: Any) -> str:
+    return str(user.get("nickname") or user["display_name"]) if user else "former user"
+
+
+def _identity(user: Any) -> str:
+    """Any person can take any nickname, so a person is known by UUID."""
+    return str(user["uuid"]) if user and not _is_bot(user) else _name(user)
+
+
+def _by_next(page: Any, answer: httpx2.Response, query: Query) -> tuple[list[Any], Query | None]:
+    return page["values"], query_of(page.get("next"))

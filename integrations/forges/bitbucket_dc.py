@@ -1,0 +1,257 @@
+"""Bitbucket Data Center."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import unquote
+
+import httpx2
+
+from council_bot.config.operator import ForgeSettings
+from council_bot.errors import Unavailable
+from council_bot.pulls import (
+    CiResult,
+    Dialect,
+    InlineComment,
+    MergeMethod,
+    Opinion,
+    PullComment,
+    PullRef,
+    PullRequest,
+    Remote,
+    Stance,
+    StatusState,
+)
+from integrations.forges import bitbucket_builds
+from integrations.forges.base import NAME, NUMBER, head_moved, segment
+from integrations.forges.client import Api, Forbidden, Query, Rejected
+from integrations.forges.piecemeal import PiecemealForge
+
+_STATES = {"OPEN": "open", "MERGED": "merged"}
+_STANCES = {"approve": "APPROVED", "request_changes": "NEEDS_WORK", "comment": "UNAPPROVED"}
+_STRATEGIES = {"merge": "no-ff", "squash": "squash", "rebase": "rebase-ff-only"}
+
+
+class BitbucketDataCenter(PiecemealForge):
+    variables = ("BITBUCKET_DC_TOKEN",)
+    dialect = Dialect(max_chars=31_000, html=False, suggestions=None, ranges=False)
+    pull_path = (
+        f"/(?P<home>projects|users)/(?P<key>{NAME})/repos/(?P<slug>{NAME})/pull-requests/{NUMBER}"
+    )
+    pull_ref = "refs/pull-requests/{}/from"
+
+    def __init__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> None:
+        super().__init__(settings, environ)
+        self._api = Api(
+            self._api_url or f"{self.url}/rest/api/latest",
+            self._variable,
+            self._bearer,
+            read_permission='"Repository read"',
+            write_permission='"Repository write"',
+            pager=_by_start,
+            page_size={"limit": 1000},
+        )
+
+    def remote(self, repository: str) -> Remote:
+        return Remote(f"{self.url}/scm/{self._checked(repository).lower()}.git", self._bearer())
+
+    def is_protected(self, repository: str, branch: str) -> bool:
+        api = self._beside("branch-permissions").under(self._path(repository))
+        try:
+            rules = list(api.pages("/restrictions"))
+        except Forbidden:  # only an admin may read them
+            return branch == self._default_branch(repository)
+        return any(
+            rule["type"] in ("read-only", "pull-request-only")
+            and fnmatchcase(branch, rule["matcher"]["id"].removeprefix("refs/heads/"))
+            for rule in rules
+        )
+
+    def pull(self, ref: PullRef) -> PullRequest:
+        return self._read_pull(ref.repository, self._on(ref).get())
+
+    def comments(self, pull: PullRequest) -> list[PullComment]:
+        found = {
+            data["id"]: self._read_comment(pull, data, activity)
+            for activity in self._on(pull.ref).pages("/activities")
+            if activity.get("commentAction") == "ADDED"
+            for data in _with_replies(activity["comment"])
+        }
+        return [found[number] for number in sorted(found)]
+
+    def add_comment(self, pull: PullRequest, body: str) -> None:
+        self._on(pull.ref).send("POST", "/comments", {"text": body})
+
+    def edit_comment(self, pull: PullRequest, comment: PullComment, body: str) -> None:
+        self._change(pull, comment.id, text=body)
+
+    def delete_comment(self, pull: PullRequest, comment: PullComment) -> None:
+        api = self._on(pull.ref).under(f"/comments/{comment.id}")
+        api.send("DELETE", "", version=api.get()["version"])
+
+    def reply(self, pull: PullRequest, comment: PullComment, body: str) -> None:
+        parent = {"id": int(comment.thread or comment.id)}
+        self._on(pull.ref).send("POST", "/comments", {"text": body, "parent": parent})
+
+    def resolve(self, pull: PullRequest, comment: PullComment) -> bool:
+        if comment.thread:
+            self._change(pull, comment.thread, threadResolved=True)
+        return comment.thread is not None
+
+    def set_status(
+        self, pull: PullRequest, state: StatusState, description: str, url: str | None
+    ) -> None:
+        build = bitbucket_builds.build(state, description, url or pull.url)
+        self._repo(pull.ref.repository).send("POST", f"/commits/{pull.head}/builds", build)
+
+    def ci(self, pull: PullRequest) -> CiResult:
+        builds = self._beside("build-status").pages(f"/commits/{pull.head}")
+        latest = {each["key"]: each for each in sorted(builds, key=lambda b: b["dateAdded"])}
+        return bitbucket_builds.result(latest.values())
+
+    def opinions(self, pull: PullRequest) -> list[Opinion]:
+        data = self._on(pull.ref).get()
+        return [
+            Opinion(user["name"], each["status"] == "APPROVED", each.get("lastReviewedCommit"))
+            for each in [*data["reviewers"], *data["participants"]]
+            if each["status"] != "UNAPPROVED"
+            and not _is_bot(user := each["user"])
+            and not self._is_me(user["name"])
+        ]
+
+    def _ask_login(self) -> str:
+        # No call is meant for this, but each answer names the caller.
+        if name := self._api.read("/users", {"limit": 1}).headers.get("X-AUSERNAME"):
+            return unquote(name)
+        raise Forbidden(f"{self.url} did not say whose token {self._variable} is. Check it.")
+
+    def _repository_in(self, match: re.Match[str]) -> str:
+        personal = match["home"].lower() == "users"
+        return f"{'~' if personal else ''}{match['key']}/{match['slug']}"
+
+    def _path(self, repository: str) -> str:
+        return "/projects/{}/repos/{}".format(*self._checked(repository).split("/"))
+
+    def _repo(self, repository: str) -> Api:
+        return self._api.under(self._path(repository))
+
+    def _on(self, ref: PullRef) -> Api:
+        return self._repo(ref.repository).under(f"/pull-requests/{ref.number}")
+
+    def _beside(self, family: str) -> Api:
+        return replace(self._api, url=f"{self._api.url.rpartition('/api/')[0]}/{family}/latest")
+
+    def _default_branch(self, repository: str) -> str:
+        return str(self._repo(repository).get("/default-branch")["displayId"])
+
+    def _open_pulls(self, repository: str) -> Iterator[PullRequest]:
+        # Its order "NEWEST" is not promised to mean updated last.
+        found = self._repo(repository).pages("/pull-requests", state="OPEN")
+        for data in sorted(found, key=lambda data: -data["updatedDate"]):
+            yield self._read_pull(repository, data)
+
+    def _create_pull(
+        self, repository: str, branch: str, base: str, title: str, body: str
+    ) -> PullRequest:
+        key, slug = self._checked(repository).split("/")
+        home = {"slug": slug, "project": {"key": key}}
+        wanted = {
+            "title": title,
+            "description": body,
+            "fromRef": {"id": f"refs/heads/{branch}", "repository": home},
+            "toRef": {"id": f"refs/heads/{base}", "repository": home},
+        }
+        data = self._repo(repository).send("POST", "/pull-requests", wanted)
+        return self._read_pull(repository, data)
+
+    def _read_pull(self, repository: str, data: Any) -> PullRequest:
+        source, target = data["fromRef"], data["toRef"]
+        head, home = source["latestCommit"], self.url + self._path(repository)
+        return PullRequest(
+            ref=self._ref(repository, data["id"]),
+            url=f"{home}/pull-requests/{data['id']}",
+            title=data["title"],
+            body=data.get("description") or "",
+            author=data["author"]["user"]["name"],
+            state=_STATES.get(data["state"], "closed"),
+            draft=data.get("draft", False),
+            head=head,
+            head_branch=source["displayId"],
+            base_branch=target["displayId"],
+            fork=None if _home(source) == _home(target) else _home(source),
+            updated_at=datetime.fromtimestamp(data["updatedDate"] / 1000, UTC),
+            file_url=f"{home}/browse/{{path}}?at={head}#{{line}}",
+        )
+
+    def _read_comment(self, pull: PullRequest, data: Any, activity: Any) -> PullComment:
+        first, user = activity["comment"], data["author"]
+        anchor = activity.get("commentAnchor") or {}
+        return PullComment(
+            id=str(data["id"]),
+            kind="inline" if anchor else "conversation",
+            author=user["name"],
+            mine=self._is_mine(pull, user["name"], data["text"], bot=_is_bot(user)),
+            body=data["text"],
+            path=anchor.get("path"),
+            line=anchor.get("line"),
+            thread=str(first["id"]) if anchor else None,
+            resolved=first.get("threadResolved", False) or first.get("state") == "RESOLVED",
+            bot=_is_bot(user),
+        )
+
+    def _change(self, pull: PullRequest, comment_id: str, **fields: object) -> None:
+        api = self._on(pull.ref).under(f"/comments/{comment_id}")
+        api.send("PUT", "", {"version": api.get()["version"], **fields})
+
+    def _add_inline(self, pull: PullRequest, comment: InlineComment) -> None:
+        anchor = {
+            "diffType": "EFFECTIVE",
+            "path": comment.path,
+            "srcPath": comment.old_path or comment.path,
+            "line": comment.line,
+            "lineType": "ADDED" if comment.old_line is None else "CONTEXT",
+            "fileType": "TO",
+        }
+        self._on(pull.ref).send("POST", "/comments", {"text": comment.body, "anchor": anchor})
+
+    def _take_stance(self, pull: PullRequest, stance: Stance) -> None:
+        if self._login is None:  # a stance is filed under a user's name
+            return
+        for user in self._api.pages("/users", filter=self._login):
+            if self._is_me(user["name"]):
+                taken = {"status": _STANCES[stance], "lastReviewedCommit": pull.head}
+                self._on(pull.ref).send("PUT", f"/participants/{segment(user['slug'])}", taken)
+
+    def _merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        api = self._on(pull.ref)
+        data = api.get()  # the version must come from the same answer as the head
+        if data["fromRef"]["latestCommit"] != pull.head:
+            raise head_moved(pull)
+        try:
+            api.send("POST", "/merge", {"strategyId": _STRATEGIES[method]}, version=data["version"])
+        except Rejected as error:
+            if "out-of-date" in error.detail:
+                raise Unavailable(str(error)) from error
+            raise
+
+
+def _home(side: Any) -> str:
+    return f"{side['repository']['project']['key']}/{side['repository']['slug']}"
+
+
+def _is_bot(user: Any) -> bool:
+    return bool(user.get("type") == "SERVICE")
+
+
+def _with_replies(first: Any) -> list[Any]:
+    thread = [first]
+    for comment in thread:  # grows on the way
+        thread.extend(comment.get("comments", ()))
+    return thread
+
+
+def _by_start(page: Any, answer: httpx2.Response, query: Query) -> tuple[list[Any], Query | None]:
+    return page["values"], None if page["isLastPage"] else {**query, "start": page["nextPageStart"]}

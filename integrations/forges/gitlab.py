@@ -1,0 +1,267 @@
+"""GitLab, hosted or self-managed."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import httpx2
+
+from council_bot.config.operator import ForgeSettings
+from council_bot.errors import LoginFailed, NotFound, Unavailable
+from council_bot.pulls import (
+    CiResult,
+    CiState,
+    Dialect,
+    InlineComment,
+    MergeMethod,
+    Opinion,
+    PullComment,
+    PullRef,
+    PullRequest,
+    Stance,
+    StatusState,
+)
+from integrations.forges.base import (
+    NAME,
+    NUMBER,
+    STATUS_NAME,
+    ci_result,
+    head_moved,
+    in_order,
+    segment,
+    shorten,
+)
+from integrations.forges.client import Api, Forbidden, Query, Rejected
+from integrations.forges.piecemeal import MAX_DESCRIPTION, PiecemealForge
+
+PREPARING_SECONDS = 5.0  # GitLab works out a merge request's diff some time after the push
+
+_STATES = {"opened": "open", "locked": "open", "merged": "merged", "closed": "closed"}
+_WAITING = "created waiting_for_resource preparing pending running scheduled manual"
+_CI: dict[str, CiState] = {"success": "passed", "skipped": "none"}
+_CI |= dict.fromkeys(_WAITING.split(), "pending")
+_BOT = re.compile(r"(project|group)_\d+_bot|service_account_")
+
+
+class GitLab(PiecemealForge):
+    variables = ("GITLAB_TOKEN",)
+    dialect = Dialect(max_chars=65_000, html=True, suggestions="gitlab", ranges=True)
+    repository_pattern = f"{NAME}(?:/(?!-/){NAME})+"
+    pull_path = f"/(?P<repository>{repository_pattern}?)(?:/-)?/merge_requests/{NUMBER}"
+    pull_ref = "refs/merge-requests/{}/head"
+    git_user = "oauth2"
+
+    def __init__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> None:
+        super().__init__(settings, environ)
+        self._api = Api(
+            self._api_url or f"{self.url}/api/v4",
+            self._variable,
+            self._bearer,
+            read_permission="the scope read_api",
+            write_permission="the scope api and the Developer role",
+            pager=_by_next_page,
+            page_size={"per_page": 100},
+        )
+        self._diff_refs: dict[tuple[str, str], dict[str, str]] = {}
+
+    def is_protected(self, repository: str, branch: str) -> bool:
+        try:
+            data = self._repo(repository).get(f"/repository/branches/{segment(branch)}")
+        except NotFound:
+            return False
+        return bool(data["protected"])
+
+    def pull(self, ref: PullRef) -> PullRequest:
+        return self._read_pull(ref.repository, self._on(ref).get())
+
+    def comments(self, pull: PullRequest) -> list[PullComment]:
+        return in_order(
+            (note["created_at"], self._read_note(pull, discussion, note))
+            for discussion in self._on(pull.ref).pages("/discussions")
+            for note in discussion["notes"]
+            if not note["system"]
+        )
+
+    def add_comment(self, pull: PullRequest, body: str) -> None:
+        self._on(pull.ref).send("POST", "/notes", {"body": body})
+
+    def edit_comment(self, pull: PullRequest, comment: PullComment, body: str) -> None:
+        self._on(pull.ref).send("PUT", f"/notes/{comment.id}", {"body": body})
+
+    def delete_comment(self, pull: PullRequest, comment: PullComment) -> None:
+        self._on(pull.ref).send("DELETE", f"/notes/{comment.id}")
+
+    def reply(self, pull: PullRequest, comment: PullComment, body: str) -> None:
+        within = f"/discussions/{comment.thread}" if comment.thread else ""
+        self._on(pull.ref).send("POST", f"{within}/notes", {"body": body})
+
+    def resolve(self, pull: PullRequest, comment: PullComment) -> bool:
+        if comment.thread:
+            self._on(pull.ref).send("PUT", f"/discussions/{comment.thread}", {"resolved": True})
+        return comment.thread is not None
+
+    def set_status(
+        self, pull: PullRequest, state: StatusState, description: str, url: str | None
+    ) -> None:
+        status = {
+            "name": STATUS_NAME,
+            "state": "failed" if state in ("failure", "error") else state,
+            "description": shorten(description, MAX_DESCRIPTION),
+            "target_url": url or pull.url,
+            "ref": pull.head_branch,
+        }
+        try:
+            self._repo(pull.ref.repository).send("POST", f"/statuses/{pull.head}", status)
+        except Rejected as error:
+            if error.status == 409:  # another update of it is under way
+                raise Unavailable(str(error)) from error
+            if state != "pending" or "cannot transition" not in error.detail:
+                raise
+
+    def ci(self, pull: PullRequest) -> CiResult:
+        # Not the head pipeline: our own status joins that, or is all of it.
+        jobs = self._repo(pull.ref.repository).pages(f"/repository/commits/{pull.head}/statuses")
+        latest = {job["name"]: job for job in sorted(jobs, key=lambda job: job["id"])}
+        required = (job for job in latest.values() if not job.get("allow_failure"))
+        return ci_result(((job["name"], job["status"]) for job in required), _CI)
+
+    def opinions(self, pull: PullRequest) -> list[Opinion]:
+        api = self._on(pull.ref)
+        approves = {
+            reviewer["user"]["username"]: False
+            for reviewer in api.get("/reviewers")
+            if reviewer["state"] == "requested_changes"
+        }
+        approves |= {by["user"]["username"]: True for by in api.get("/approvals")["approved_by"]}
+        return [
+            Opinion(name, verdict, None)
+            for name, verdict in approves.items()
+            if not (self._is_me(name) or _BOT.match(name) or name == pull.author)
+        ]
+
+    def _ask_login(self) -> str:
+        return str(self._api.get("/user")["username"])
+
+    def _repo(self, repository: str) -> Api:
+        return self._api.under(f"/projects/{segment(self._checked(repository))}")
+
+    def _on(self, ref: PullRef) -> Api:
+        return self._repo(ref.repository).under(f"/merge_requests/{ref.number}")
+
+    def _default_branch(self, repository: str) -> str:
+        return str(self._repo(repository).get()["default_branch"])
+
+    def _open_pulls(self, repository: str) -> Iterator[PullRequest]:
+        api = self._repo(repository)
+        for data in api.pages("/merge_requests", state="opened", order_by="updated_at"):
+            if data["sha"]:
+                yield self._read_pull(repository, data)
+
+    def _create_pull(
+        self, repository: str, branch: str, base: str, title: str, body: str
+    ) -> PullRequest:
+        wanted = {"source_branch": branch, "target_branch": base}
+        wanted |= {"title": title, "description": body}
+        data = self._repo(repository).send("POST", "/merge_requests", wanted)
+        return self._read_pull(repository, data)
+
+    def _read_pull(self, repository: str, data: Any) -> PullRequest:
+        ref, source = self._ref(repository, data["iid"]), data["source_project_id"]
+        if not data["sha"]:
+            raise _preparing(ref)
+        return PullRequest(
+            ref=ref,
+            url=data["web_url"],
+            title=data["title"],
+            body=data["description"] or "",
+            author=data["author"]["username"],
+            state=_STATES[data["state"]],
+            draft=data["draft"],
+            head=data["sha"],
+            head_branch=data["source_branch"],
+            base_branch=data["target_branch"],
+            fork=None if source == data["target_project_id"] else f"project {source}",
+            labels=data["labels"],
+            updated_at=data["updated_at"],
+            file_url=f"{self.url}/{repository}/-/blob/{data['sha']}/{{path}}#L{{line}}",
+        )
+
+    def _read_note(self, pull: PullRequest, discussion: Any, note: Any) -> PullComment:
+        first, author = discussion["notes"][0], note["author"]["username"]
+        position, bot = first.get("position") or {}, bool(_BOT.match(author))
+        return PullComment(
+            id=str(note["id"]),
+            kind="inline" if position else "conversation",
+            author=author,
+            mine=self._is_mine(pull, author, note["body"], bot=bot),
+            body=note["body"],
+            path=position.get("new_path"),
+            line=position.get("new_line") or position.get("old_line"),
+            thread=None if discussion["individual_note"] else discussion["id"],
+            resolved=bool(first.get("resolved")),
+            bot=bot,
+        )
+
+    def _add_inline(self, pull: PullRequest, comment: InlineComment) -> None:
+        # It sits on the last line of a range, from which a suggestion's fence reaches up.
+        position: dict[str, str | int] = {
+            **self._refs_of(pull),
+            "position_type": "text",
+            "old_path": comment.old_path or comment.path,
+            "new_path": comment.path,
+            "new_line": comment.line,
+        }
+        if comment.old_line is not None:
+            position["old_line"] = comment.old_line
+        self._on(pull.ref).send(
+            "POST", "/discussions", {"body": comment.body, "position": position}
+        )
+
+    def _refs_of(self, pull: PullRequest) -> dict[str, str]:
+        key = (pull.ref.key, pull.head)
+        if key not in self._diff_refs:
+            versions = self._on(pull.ref).pages("/versions")
+            version = next((v for v in versions if v["head_commit_sha"] == pull.head), None)
+            if version is None:
+                raise _preparing(pull.ref)
+            ends = ("base", "start", "head")
+            self._diff_refs[key] = {f"{end}_sha": version[f"{end}_commit_sha"] for end in ends}
+        return self._diff_refs[key]
+
+    def _take_stance(self, pull: PullRequest, stance: Stance) -> None:
+        if stance == "approve":
+            # 401 is its word for "approved already", and for "not one of the approvers".
+            with suppress(LoginFailed):
+                self._at_head(pull, "POST", "/approve", {})
+        else:  # the REST API has no way to request changes
+            with suppress(NotFound):  # there was no approval
+                self._on(pull.ref).send("POST", "/unapprove")
+
+    def _merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        try:
+            self._at_head(pull, "PUT", "/merge", {"squash": method == "squash"})
+        except LoginFailed as error:
+            raise Forbidden(
+                f"The account of {self._variable} may not merge into {pull.base_branch}. "
+                'Add it to "Allowed to merge" for that branch.'
+            ) from error
+
+    def _at_head(self, pull: PullRequest, method: str, path: str, body: dict[str, Any]) -> None:
+        try:
+            self._on(pull.ref).send(method, path, body | {"sha": pull.head})
+        except Rejected as error:
+            if error.status == 409:
+                raise head_moved(pull) from error
+            raise
+
+
+def _preparing(ref: PullRef) -> Unavailable:
+    return Unavailable(f"GitLab is still preparing {ref.label}. Try again.", PREPARING_SECONDS)
+
+
+def _by_next_page(
+    page: Any, answer: httpx2.Response, query: Query
+) -> tuple[list[Any], Query | None]:
+    following = answer.headers.get("X-Next-Page")
+    return page, {**query, "page": following} if following else None

@@ -1,0 +1,196 @@
+"""A stand-in for Bitbucket Data Center."""
+
+from urllib.parse import quote
+
+from integrations.sandbox.forge import ForgeStandIn
+from integrations.sandbox.git_http import token_of
+from integrations.sandbox.server import Answer
+from tests.support.forges_state import (
+    all_comments,
+    find_comment,
+    open_pull_for,
+    remove,
+    stances,
+    store_build,
+    withdraw,
+)
+
+PR = r"/pull-requests/(\d+)"
+REPOSITORY = "/projects/([^/]+/repos/[^/]+)"
+WORDS = {"APPROVED": "APPROVED", "CHANGES_REQUESTED": "NEEDS_WORK"}
+
+
+def error(status, message):
+    return Answer(status, {"errors": [{"context": None, "message": message}]})
+
+
+STALE = error(409, "You are attempting to modify it based on out-of-date information.")
+
+
+class BitbucketDataCenterStandIn(ForgeStandIn):
+    kind = "bitbucket-dc"
+    pull_path = "/projects/{}/repos/{}/pull-requests/{}"
+    pull_ref = "refs/pull-requests/{}/from"
+    repository_route = f"/rest/api/latest{REPOSITORY}"
+    not_found = error(404, "It does not exist.")
+    forbidden = error(401, "You are not permitted to access this resource")
+
+    def __init__(self, folder):
+        super().__init__(folder, r"/scm/(.+)\.git")
+        self.route("GET", "/rest/api/latest/users", self._users)
+        self.route("GET", r"/rest/build-status/latest/commits/(\w+)", self._list_builds)
+        self.route("GET", f"/rest/branch-permissions/latest{REPOSITORY}/restrictions", self._rules)
+        self._on_repository("GET", "/default-branch", lambda *_: Answer(200, {"displayId": "main"}))
+        self._on_repository("POST", r"/commits/(\w+)/builds", self._add_build)
+        self._on_repository("GET", "/pull-requests", self._list_pulls)
+        self._on_repository("POST", "/pull-requests", self._add_pull)
+        self._on_pull("GET", PR, lambda call, pull: Answer(200, self._show(pull)))
+        self._on_pull("GET", f"{PR}/activities", self._activities)
+        self._on_pull("POST", f"{PR}/comments", self._add_comment)
+        for method in ("GET", "PUT", "DELETE"):
+            self._on_pull(method, rf"{PR}/comments/(\d+)", self._one_comment)
+        self._on_pull("PUT", f"{PR}/participants/([^/]+)", self._take_stance)
+        self._on_pull("POST", f"{PR}/merge", self._merge_pull)
+
+    def _visible(self, call, name):
+        return super()._visible(call, name.replace("/repos/", "/"))
+
+    def _page(self, call, items, headers=()):
+        start = int(call.query.get("start", 0))
+        end = start + min(int(call.query.get("limit", 25)), self.max_page)
+        more = {"nextPageStart": end} if end < len(items) else {}
+        page = {"values": items[start:end], "isLastPage": not more} | more
+        return Answer(200, page, dict(headers))
+
+    def _users(self, call):
+        if not token_of(call):
+            return self.forbidden
+        users = [_user(f"{self.login}-2"), _user(self.login)]
+        return self._page(call, users, {"X-AUSERNAME": quote(self.login)})
+
+    def _rules(self, call, name):
+        branches = self._visible(call, name).git.protected
+        rules = [{"type": "read-only", "matcher": {"id": f"refs/heads/{b}"}} for b in branches]
+        return self._page(call, rules)
+
+    def _list_builds(self, call, sha):
+        builds = [
+            {"key": key, "state": status.state, "dateAdded": 0}
+            for hosted in self._hosted.values()
+            for key, status in hosted.statuses.get(sha, {}).items()
+        ]
+        return self._page(call, builds)
+
+    def _add_build(self, call, hosted, sha):
+        return Answer(204) if store_build(self, hosted, sha, call.json()) else error(400, "Invalid")
+
+    def _show(self, pull):
+        key, slug = pull.repository.split("/")
+        home = {"repository": {"slug": slug, "project": {"key": key}}}
+        return {
+            "id": pull.number,
+            "version": _version(pull),
+            "title": pull.title,
+            **({"description": pull.body} if pull.body else {}),
+            "author": {"user": _user(pull.author)},
+            "state": "MERGED" if pull.merged else "DECLINED" if pull.closed else "OPEN",
+            "draft": pull.draft,
+            "fromRef": home | {"displayId": pull.branch, "latestCommit": pull.head},
+            "toRef": home | {"displayId": pull.base},
+            "updatedDate": int(pull.updated_at.timestamp() * 1000),
+            "reviewers": [],
+            "participants": [
+                {"user": _user(name), "status": WORDS[it.state], "lastReviewedCommit": it.commit}
+                for name, it in stances(pull).items()
+            ],
+        }
+
+    def _list_pulls(self, call, hosted):
+        return self._page(
+            call, [self._show(p) for p in reversed(hosted.pulls.values()) if p.is_open]
+        )
+
+    def _add_pull(self, call, hosted):
+        sent = call.json()
+        branch, base = (sent[end]["id"].removeprefix("refs/heads/") for end in ("fromRef", "toRef"))
+        pull = open_pull_for(self, hosted, branch, base, sent)
+        return Answer(201, self._show(pull)) if pull else error(409, "Only one may be open")
+
+    def _activities(self, call, pull):
+        activities = [{"action": "OPENED"}]
+        for first in (each for each in all_comments(pull) if each.parent is None):
+            added = {"action": "COMMENTED", "commentAction": "ADDED"}
+            anchor = {"commentAnchor": {"path": first.path, "line": first.line}}
+            activities.append(
+                added | {"comment": _comment(pull, first)} | (anchor if first.path else {})
+            )
+        return self._page(call, activities[::-1])
+
+    def _add_comment(self, call, pull):
+        sent = call.json()
+        body, anchor = sent["text"], sent.get("anchor")
+        if "parent" in sent:
+            comment = self.reply(pull, self.login, find_comment(pull, sent["parent"]["id"]), body)
+        elif not anchor:
+            comment = self.comment(pull, self.login, body)
+        elif _fits(pull, anchor):
+            comment = self.comment_inline(pull, self.login, anchor["path"], anchor["line"], body)
+        else:
+            return error(409, "The anchor is not in the diff.")
+        return Answer(201, _comment(pull, comment))
+
+    def _one_comment(self, call, pull, number):
+        if not (comment := find_comment(pull, number)):
+            return self.not_found
+        sent = call.json() if call.body else call.query
+        if call.method != "GET" and int(sent.get("version", -1)) != comment.edits:
+            return STALE
+        if call.method == "DELETE":
+            remove(pull, comment)
+            return Answer(204)
+        if call.method == "PUT":
+            comment.body, comment.edits = sent.get("text", comment.body), comment.edits + 1
+            comment.resolved = sent.get("threadResolved", comment.resolved)
+        return Answer(200, _comment(pull, comment))
+
+    def _take_stance(self, call, pull, slug):
+        if slug != _user(self.login)["slug"] or pull.author == self.login:
+            return error(400, "Authors may not update their status, nor anyone another's.")
+        withdraw(pull, self.login, *WORDS)
+        for state, word in WORDS.items():
+            if word == call.json()["status"]:
+                self.review(pull, self.login, state)
+        return Answer(200, call.json())
+
+    def _merge_pull(self, call, pull):
+        if int(call.query["version"]) != _version(pull):
+            return STALE
+        if not (pull.is_open and self._merge(pull, squash=call.json()["strategyId"] != "no-ff")):
+            return error(409, "The pull request has conflicts and cannot be merged.")
+        return Answer(200, self._show(pull))
+
+
+def _user(name):
+    return {"name": name, "slug": name.replace("@", "_"), "type": "NORMAL"}
+
+
+def _version(pull):
+    return int(pull.head[:6], 16)
+
+
+def _comment(pull, comment):
+    return {
+        "id": comment.id,
+        "version": comment.edits,
+        "text": comment.body,
+        "author": _user(comment.author),
+        "threadResolved": comment.resolved,
+        "comments": [_comment(pull, c) for c in all_comments(pull) if c.parent == comment.id],
+    }
+
+
+def _fits(pull, anchor):
+    lines = pull.lines(anchor["path"])
+    if anchor["line"] not in lines or anchor["srcPath"] != pull.diff[anchor["path"]][0]:
+        return False
+    return anchor["lineType"] == ("ADDED" if lines[anchor["line"]][1] is None else "CONTEXT")

@@ -1,0 +1,207 @@
+"""A stand-in for a self-managed GitLab under a path prefix."""
+
+from integrations.sandbox.forge import ForgeStandIn
+from integrations.sandbox.git_http import token_of
+from integrations.sandbox.server import Answer
+from tests.support.forges_state import (
+    all_comments,
+    find_comment,
+    open_pull_for,
+    remove,
+    stances,
+    withdraw,
+)
+
+MR = r"/merge_requests/(\d+)"
+UNAUTHORIZED = Answer(401, {"message": "401 Unauthorized"})
+BAD_LINE = Answer(400, {"message": '400 Bad request - Note {:line_code=>["can\'t be blank"]}'})
+MOVED = Answer(409, {"message": "SHA does not match HEAD of source branch"})
+
+
+class GitLabStandIn(ForgeStandIn):
+    kind = "gitlab"
+    pull_path = "/{}/{}/-/merge_requests/{}"
+    pull_ref = "refs/merge-requests/{}/head"
+    repository_route = "/gitlab/api/v4/projects/([^/]+)"
+    not_found = Answer(404, {"message": "404 Not Found"})
+    forbidden = Answer(403, {"error": "insufficient_scope"})
+
+    def __init__(self, folder):
+        super().__init__(folder, r"/gitlab/(.+)\.git")
+        self.url += "/gitlab"
+        self.preparing = False  # as for some seconds after a push
+        self.may_fail = set()  # names of jobs
+        self.route("GET", "/gitlab/api/v4/user", self._user)
+        self._on_repository("GET", "", lambda call, hosted: Answer(200, {"default_branch": "main"}))
+        self._on_repository("GET", "/repository/branches/([^/]+)", self._branch)
+        self._on_repository("GET", r"/repository/commits/(\w+)/statuses", self._list_statuses)
+        self._on_repository("POST", r"/statuses/(\w+)", self._add_status)
+        self._on_repository("GET", "/merge_requests", self._list_pulls)
+        self._on_repository("POST", "/merge_requests", self._add_pull)
+        self._on_pull("GET", MR, lambda call, pull: Answer(200, self._show(pull)))
+        self._on_pull("GET", f"{MR}/versions", self._versions)
+        self._on_pull("GET", f"{MR}/discussions", self._list_discussions)
+        self._on_pull("POST", f"{MR}/discussions", self._add_discussion)
+        self._on_pull("PUT", rf"{MR}/discussions/d(\d+)", self._resolve)
+        self._on_pull("POST", rf"{MR}(?:/discussions/d(\d+))?/notes", self._add_note)
+        self._on_pull("PUT", rf"{MR}/notes/(\d+)", self._change_note)
+        self._on_pull("DELETE", rf"{MR}/notes/(\d+)", self._change_note)
+        self._on_pull("GET", f"{MR}/approvals", self._approvals)
+        self._on_pull("GET", f"{MR}/reviewers", self._reviewers)
+        self._on_pull("POST", f"{MR}/approve", self._approve)
+        self._on_pull("POST", f"{MR}/unapprove", self._unapprove)
+        self._on_pull("PUT", f"{MR}/merge", self._merge_pull)
+
+    def _page(self, call, items):
+        shown, following = self._numbered_page(call, items, int(call.query.get("per_page", 20)))
+        number = int(call.query.get("page", 1)) + 1
+        return Answer(200, shown, {"X-Next-Page": str(number) if following else ""})
+
+    def _user(self, call):
+        return Answer(200, {"username": self.login}) if token_of(call) else UNAUTHORIZED
+
+    def _branch(self, call, hosted, name):
+        protected = name in hosted.git.protected
+        return Answer(200, {"protected": protected}) if name in hosted.tips else self.not_found
+
+    def _list_statuses(self, call, hosted, sha):
+        jobs = [
+            {"id": i, "name": name, "status": it.state, "allow_failure": name in self.may_fail}
+            for i, (name, it) in enumerate(hosted.statuses.get(sha, {}).items())
+        ]
+        return self._page(call, jobs)
+
+    def _add_status(self, call, hosted, sha):
+        sent = call.json()
+        name, state, before = sent["name"], sent["state"], hosted.statuses.get(sha, {})
+        if state not in ("pending", "running", "success", "failed", "canceled"):
+            return Answer(400, {"error": "state does not have a valid value"})
+        if len(sent["description"]) > 255:
+            return Answer(400, {"message": {"description": ["is too long"]}})
+        if state == "pending" and name in before and before[name].state in ("pending", "running"):
+            return Answer(400, {"message": "Cannot transition status via :enqueue from :pending"})
+        self.set_status(hosted.name, sha, name, state, sent["description"], sent["target_url"])
+        return Answer(201, {"name": name, "status": state})
+
+    def _show(self, pull):
+        return {
+            "iid": pull.number,
+            "web_url": pull.url,
+            "title": pull.title,
+            "description": pull.body or None,
+            "author": {"username": pull.author},
+            "state": "merged" if pull.merged else "closed" if pull.closed else "opened",
+            "draft": pull.draft,
+            "sha": pull.head,
+            "source_branch": pull.branch,
+            "target_branch": pull.base,
+            "source_project_id": 1,
+            "target_project_id": 1,
+            "labels": pull.labels,
+            "updated_at": pull.updated_at.isoformat(timespec="milliseconds"),
+        }
+
+    def _list_pulls(self, call, hosted):
+        pulls = [p for p in hosted.pulls.values() if p.is_open or call.query["state"] != "opened"]
+        if call.query.get("order_by") == "updated_at":
+            pulls.sort(key=lambda pull: pull.updated_at)
+        return self._page(call, [self._show(pull) for pull in reversed(pulls)])
+
+    def _add_pull(self, call, hosted):
+        sent = call.json()
+        pull = open_pull_for(self, hosted, sent["source_branch"], sent["target_branch"], sent)
+        exists = Answer(409, {"message": ["Another open merge request already exists"]})
+        return Answer(201, self._show(pull)) if pull else exists
+
+    def _ends(self, pull):
+        base = self.hosted(pull.repository).tips[pull.base]
+        return {"base": base, "start": base, "head": pull.head}
+
+    def _versions(self, call, pull):
+        version = {f"{end}_commit_sha": sha for end, sha in self._ends(pull).items()}
+        return self._page(call, [] if self.preparing else [version])
+
+    def _list_discussions(self, call, pull):
+        notes = all_comments(pull)
+        found = [{"id": "d0", "individual_note": True, "notes": [{"system": True}]}]
+        for first in (note for note in notes if note.parent is None):
+            thread = [_note(note) for note in notes if first.id in (note.id, note.parent)]
+            alone = first.path is None and len(thread) == 1
+            found.append({"id": f"d{first.id}", "individual_note": alone, "notes": thread})
+        return self._page(call, found)
+
+    def _add_discussion(self, call, pull):
+        body, place = call.json()["body"], call.json()["position"]
+        path, line = place["new_path"], place["new_line"]
+        if (
+            line not in pull.lines(path)
+            or place.get("old_line") != pull.lines(path)[line][1]
+            or place["old_path"] != pull.diff[path][0]
+            or any(place[f"{end}_sha"] != sha for end, sha in self._ends(pull).items())
+        ):
+            return BAD_LINE
+        return Answer(201, {"id": f"d{self.comment_inline(pull, self.login, path, line, body).id}"})
+
+    def _resolve(self, call, pull, number):
+        find_comment(pull, number).resolved = call.json()["resolved"]
+        return Answer(200, {"id": f"d{number}"})
+
+    def _add_note(self, call, pull, thread):
+        body = call.json()["body"]
+        if thread:
+            return Answer(
+                201, _note(self.reply(pull, self.login, find_comment(pull, thread), body))
+            )
+        return Answer(201, _note(self.comment(pull, self.login, body)))
+
+    def _change_note(self, call, pull, number):
+        if not (note := find_comment(pull, number)):
+            return self.not_found
+        if call.method == "DELETE":
+            remove(pull, note)
+            return Answer(204)
+        note.body = call.json()["body"]
+        return Answer(200, _note(note))
+
+    def _approvals(self, call, pull):
+        names = [name for name, review in stances(pull).items() if review.state == "APPROVED"]
+        return Answer(200, {"approved_by": [{"user": {"username": name}} for name in names]})
+
+    def _reviewers(self, call, pull):
+        words = {"APPROVED": "approved", "CHANGES_REQUESTED": "requested_changes"}
+        reviews = stances(pull).values()
+        return Answer(
+            200, [{"user": {"username": r.author}, "state": words[r.state]} for r in reviews]
+        )
+
+    def _approve(self, call, pull):
+        if self.login in stances(pull) or pull.author == self.login:
+            return UNAUTHORIZED
+        if call.json()["sha"] != pull.head:
+            return MOVED
+        self.approve(pull, self.login)
+        return Answer(201, {})
+
+    def _unapprove(self, call, pull):
+        return Answer(201, {}) if withdraw(pull, self.login, "APPROVED") else self.not_found
+
+    def _merge_pull(self, call, pull):
+        if pull.draft or not pull.is_open:
+            return Answer(405, {"message": "405 Method Not Allowed"})
+        if call.json()["sha"] != pull.head:
+            return MOVED
+        if not self._merge(pull, squash=call.json()["squash"]):
+            return Answer(422, {"message": "Branch cannot be merged"})
+        return Answer(200, self._show(pull))
+
+
+def _note(note):
+    place = {"position": {"new_path": note.path, "new_line": note.line}, "resolved": note.resolved}
+    return {
+        "id": note.id,
+        "body": note.body,
+        "author": {"username": note.author},
+        "system": False,
+        "created_at": note.created_at.isoformat(timespec="milliseconds"),
+        **(place if note.path else {}),
+    }
