@@ -13,6 +13,10 @@ class TooLarge(CouncilError):
     """Input is past a stated limit."""
 
 
+class Unreadable(CouncilError):
+    """Stored data is damaged, or comes from a newer version. It is left as it is."""
+
+
 class Refused(CouncilError):
     """An outside service said no, and would say so again."""
 
@@ -25,7 +29,11 @@ class NotFound(Refused):
     """The thing does not exist, or the credential may not see it."""
 
 
-class Unavailable(CouncilError):
+class Interrupted(CouncilError):
+    """Says nothing of the work itself, which is neither done nor failed."""
+
+
+class Unavailable(Interrupted):
     """A passing fault. A write may or may not have been stored, so look before repeating it."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
@@ -37,7 +45,7 @@ class CutShort(Unavailable):
     """A model call broke off after the server may have begun work, so it counts as billed."""
 
 
-class OverBudget(CouncilError):
+class OverBudget(Interrupted):
     """A call would pass a money cap."""
 
     def __init__(self, message: str, *, daily: bool) -> None:
@@ -45,17 +53,17 @@ class OverBudget(CouncilError):
         self.daily = daily
 
 
-class HeadMoved(CouncilError):
+class HeadMoved(Interrupted):
     """The branch is no longer at the commit that the work was based on."""
 
 
-class Cancelled(CouncilError):
+class Cancelled(Interrupted):
     """A person stopped the run."""
 
 
-class Busy(CouncilError):
+class Busy(Interrupted):
     """Another run holds the lease."""
 
 
-class LeaseLost(CouncilError):
+class LeaseLost(Interrupted):
     """Another worker has taken over, so this one must write nothing more."""

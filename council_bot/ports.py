@@ -15,7 +15,7 @@ from council_bot.council.calls import Prompt, Reply
 from council_bot.council.finding import Finding
 from council_bot.council.run import Run, Summary
 from council_bot.council.verdict import Decision
-from council_bot.flows.request import Health, OpenRequest, Request
+from council_bot.flows.request import Health, OpenRequest, Request, Watch
 from council_bot.pulls import (
     CiResult,
     Dialect,
@@ -34,6 +34,10 @@ from council_bot.pulls import (
 from council_bot.tickets.ticket import Activity, Links, Person, Status, Ticket, TicketComment
 
 Clock = Callable[[], datetime]
+
+
+class Progress(Protocol):
+    def __call__(self, message: str, run_id: str | None = None) -> None: ...
 
 
 class Tracker(Protocol):
@@ -319,6 +323,12 @@ class Ledger(Memory, Protocol):
         """Queue a waiting request now."""
 
     def open_requests(self, ticket_id: str | None = None) -> list[OpenRequest]: ...
+
+    def watch(self, watch: Watch) -> None: ...
+
+    def unwatch(self, ticket_id: str) -> None: ...
+
+    def watched(self) -> list[Watch]: ...
 
     def count(self, key: str, event_id: str, seconds: int) -> int:
         """Add the event to a window that long, and return its place there, from 1.

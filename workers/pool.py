@@ -20,12 +20,11 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq.worker import DequeueStrategy
 
-from council_bot.errors import ConfigError, LeaseLost, Unavailable
+from council_bot.errors import ConfigError, LeaseLost, Unavailable, Unreadable
 from council_bot.flows.request import Lane, Later, Request
 from council_bot.ports import Lease
 from integrations.storage.connection import redis_faults
 from integrations.storage.entries import queue_name
-from integrations.storage.formats import Unreadable
 from integrations.storage.ledger import Claim, RedisLedger
 from workers.processes import STOP_SIGNALS, Handler, fork, handling, reap
 

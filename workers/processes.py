@@ -102,3 +102,10 @@ def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):
             stream.flush()
+
+
+def wait_for_stop() -> None:
+    stopped = threading.Event()
+    with handling(dict.fromkeys(STOP_SIGNALS, lambda number, frame: stopped.set())):
+        while not stopped.wait(0.2):  # a signal that another thread took wakes nobody
+            pass

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from council_bot.change.diff import ChangedFile, Hunk, Line
-from council_bot.errors import TooLarge
+from council_bot.errors import Refused, TooLarge
 from council_bot.ports import Masker, Match, Repository
 
 MASK = "[masked secret]"
@@ -37,7 +37,7 @@ class Source:
     def _read(self, path: str) -> list[str] | None:
         try:
             content = self._files.read(path)
-        except TooLarge:
+        except (Refused, TooLarge):
             return None
         if content is None:
             return None

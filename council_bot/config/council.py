@@ -21,7 +21,7 @@ Seconds = Annotated[float, Field(gt=0)]
 
 class Voting(Section):
     approval_threshold: Share | None = None
-    """The score that approves. Unset, it is the preset's own, else 0.75."""
+    """The score that approves, unless the preset has its own. Unset, 0.75."""
     require_security_approval: bool = True
     """A seated security-auditor must approve."""
     min_confidence: Share = 0.5

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -53,7 +53,17 @@ class ToolCall:
 class Reply:
     message: Message  # the assistant turn, to be sent back unchanged
     text: str
-    calls: tuple[ToolCall, ...]
     usage: Usage  # tokens alone: the core knows the prices
     problem: str | None = None  # why nothing in it can be used: cut off, refused, too long
-    stop: Literal["end", "tools", "pause"] = "end"
+
+    @property
+    def calls(self) -> tuple[ToolCall, ...]:
+        return calls_in(self.message)
+
+
+def calls_in(message: Message) -> tuple[ToolCall, ...]:
+    return tuple(
+        ToolCall(block["id"], block["name"], block["input"])
+        for block in message["content"]
+        if block["type"] == "tool_use"
+    )

@@ -34,6 +34,7 @@ class Claim(BaseModel):
     confidence: float
     content: str
     scope: Scope = "quality"  # the member's own, which a category that is not listed costs
+    analyzer: bool = False
     veto: bool = False  # its author holds a veto over this category
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from council_bot.config.council import Depth, FailOn, OutputMode, ProtocolName, Scoring
 from council_bot.council.calls import Message, Usage
 from council_bot.council.finding import Finding, Severity
-from council_bot.council.verdict import Decision, Fix, Verdict
+from council_bot.council.verdict import Decision, Failure, Fix, Verdict
 from council_bot.members.member import Member
 from council_bot.pulls import PullRequest
 
@@ -58,7 +58,7 @@ class Exchange(BaseModel):
     opening: str = ""  # a digest of the first turn, which `turns` follow from
     turns: list[Message] = []
     answer: dict[str, Any] | None = None
-    failure: str | None = None
+    failure: Failure | None = None
     usage: Usage = Usage()
 
 
@@ -84,10 +84,15 @@ class Dismissal(BaseModel):
     reason: str
     at: datetime
 
+    @property
+    def why(self) -> str:
+        return f"Dismissed by {self.who}: {self.reason}"
+
 
 class Summary(BaseModel):
     """A run's row in a list."""
 
+    format: int = RUN_FORMAT
     id: str
     kind: RunKind
     state: RunState
@@ -115,10 +120,12 @@ class Run(BaseModel):
     ticket: str | None = None
     ticket_url: str | None = None
     project: str | None = None
+    occasion: str | None = None  # the marker of the comment that it was made for
     shadow: bool = False
     pull: PullRequest | None = None
     head: str | None = None
     base: str | None = None
+    content: str = ""  # a digest of a work tree's change, which no commit names
     fingerprint: str = ""  # of the criteria, config, model and prompts
     siblings: dict[str, str] = {}  # the heads of the ticket's other pull requests, as it saw them
     earlier: str | None = None  # the run that this one re-reviews
@@ -138,6 +145,7 @@ class Run(BaseModel):
     def summary(self) -> Summary:
         verdict = self.verdict
         return Summary(
+            format=self.format,
             id=self.id,
             kind=self.kind,
             state=self.state,

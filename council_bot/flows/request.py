@@ -45,6 +45,17 @@ class OpenRequest(BaseModel):
     state: Literal["queued", "running", "waiting"]
 
 
+class Watch(BaseModel):
+    """A ticket in review, whose repositories are polled for new commits and pull requests."""
+
+    format: int = REQUEST_FORMAT
+    ticket_id: str
+    ticket_key: str
+    project: str
+    repositories: list[str]  # by URL
+    heads: dict[str, str]  # by pull request key, as its latest review began
+
+
 class Health(BaseModel):
     polled_at: datetime | None = None  # the last poll that went through
     error: str | None = None  # why the latest one did not

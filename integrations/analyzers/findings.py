@@ -68,6 +68,7 @@ def findings(member: str, hits: Iterable[Hit]) -> list[Finding]:
             category=hit.category,
             confidence=hit.confidence,
             content=hit.content,
+            analyzer=True,
         )
         found.append(
             Finding(
@@ -80,7 +81,6 @@ def findings(member: str, hits: Iterable[Hit]) -> list[Finding]:
                 replacement=hit.replacement,
                 members=[member],
                 claims=[claim],
-                analyzer=True,
                 verified=True,
             )
         )

@@ -8,7 +8,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from council_bot.council.calls import Reply, ToolCall, Usage
+from council_bot.council.calls import Reply, Usage
 from council_bot.errors import CutShort
 from integrations.claude.request import encodable
 
@@ -51,18 +51,11 @@ def _reply(events: Sequence[Event]) -> Reply:
         raise CutShort("The model's reply ended early. Try again.")
     problem = None if reason in _FINISHED else _problem(reason, endings[-1].get("stop_details"))
     blocks = [] if problem else _blocks(events)
-    calls = tuple(
-        ToolCall(block["id"], block["name"], block["input"])
-        for block in blocks
-        if block["type"] == "tool_use"
-    )
     return Reply(
         message={"role": "assistant", "content": blocks or [dict(_SILENCE)]},
         text="".join(block["text"] for block in blocks if block["type"] == "text"),
-        calls=calls,
         usage=_usage(events),
         problem=problem,
-        stop="tools" if calls else "pause" if reason == "pause_turn" else "end",
     )
 
 
@@ -104,6 +97,8 @@ def _joined(start: Block, deltas: list[dict[str, Any]]) -> Block:
             block[field] = block.get(field, "") + text
     if written := block.pop("partial_json", None):
         block["input"] = json.loads(written)
-    if block["type"] == "tool_use" and not isinstance(block["input"], dict):
+    if block["type"] == "tool_use" and not (
+        block["id"] and block["name"] and isinstance(block["input"], dict)
+    ):
         raise malformed()
     return encodable(block)

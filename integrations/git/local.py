@@ -11,7 +11,7 @@ from pathlib import Path
 from council_bot.change.diff import Change
 from council_bot.change.names import path_text
 from council_bot.errors import ConfigError
-from council_bot.ports import Checkout, WorkTree
+from council_bot.ports import Checkout, Match, Repository, WorkTree
 from integrations.git.command import GitCommand, GitFailed
 from integrations.git.folder import Folder, scratch_folder
 from integrations.git.snapshot import snapshot, temporary_store
@@ -58,6 +58,30 @@ def local_checkout(path: Path, *, changed_only: bool, diff_base: str | None) -> 
     except OSError as error:
         name = _shown(error.filename or path)
         raise ConfigError(f"{name} cannot be used: {error.strerror}. Check the path.") from None
+
+
+def local_files(path: Path) -> tuple[Repository, Repository]:
+    """The files of HEAD and of the main branch. Outside a repository there are none."""
+    try:
+        here = _locate(path)
+        head, tip = _commits(here, None)
+    except (GitFailed, ConfigError):
+        return _NoFiles(), _NoFiles()
+    if head is None:
+        return _NoFiles(), _NoFiles()
+    store = temporary_store(here.objects, here.object_format, os.environ)
+    return CommitFiles(store, head), CommitFiles(store, tip or head)
+
+
+class _NoFiles:
+    def paths(self) -> list[str]:
+        return []
+
+    def read(self, path: str) -> None:
+        return None
+
+    def search(self, text: str, under: str, limit: int) -> list[Match]:
+        return []
 
 
 @contextmanager

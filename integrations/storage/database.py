@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from council_bot.errors import CouncilError, Unavailable
+from council_bot.stored import refuse_newer
 from integrations.storage.folders import opened, unusable
-from integrations.storage.formats import refuse_newer
 
 SCHEMA_VERSION = 1
 BUSY_SECONDS = 30

@@ -13,8 +13,8 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from council_bot.flows.request import Lane, OpenRequest, Request
+from council_bot.stored import decode
 from integrations.storage.connection import PREFIX
-from integrations.storage.formats import decode_request
 
 ENTRY = PREFIX + "request:"  # a hash for each
 CLAIM = PREFIX + "claim:"  # the lease of the worker that runs it
@@ -36,7 +36,7 @@ def queue_key(name: str) -> str:
 
 
 def open_request(fields: dict[bytes, bytes]) -> OpenRequest:
-    request = decode_request(fields[b"document"])
+    request = decode(Request, fields[b"document"], "A stored request")
     request.crashes = int(fields[b"crashes"])
     return OpenRequest.model_validate({"request": request, "state": fields[b"state"].decode()})
 

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from redis import Redis
 
-from council_bot.errors import Busy
-from council_bot.flows.request import REQUEST_FORMAT, Health, Later, OpenRequest, Request
+from council_bot.errors import Busy, Unreadable
+from council_bot.flows.request import REQUEST_FORMAT, Health, Later, OpenRequest, Request, Watch
 from council_bot.ports import Lease
+from council_bot.stored import decode, refuse_newer
 from integrations.storage.connection import PREFIX, redis_faults
 from integrations.storage.entries import (
     CLAIM,
@@ -25,12 +26,12 @@ from integrations.storage.entries import (
     open_request,
     queue_key,
 )
-from integrations.storage.formats import Unreadable, refuse_newer
 from integrations.storage.leases import RedisLease
 
 Result = TypeVar("Result")
 
 MEMORY = PREFIX + "memory:"
+WATCHED = PREFIX + "watched"
 HEALTH = PREFIX + "health"
 POLLER_WOKEN = PREFIX + "poller-woken"
 UNREADABLE_WAIT = timedelta(seconds=30)  # then a newer worker may be the one to get it
@@ -114,6 +115,18 @@ class RedisLedger:
         for request_id in _texts(self.client.zrange(index, 0, -1)):
             pipeline.hgetall(ENTRY + request_id)
         return [open_request(fields) for fields in pipeline.execute() if fields]
+
+    @redis_faults()
+    def watch(self, watch: Watch) -> None:
+        self.client.hset(WATCHED, watch.ticket_id, watch.model_dump_json())
+
+    @redis_faults()
+    def unwatch(self, ticket_id: str) -> None:
+        self.client.hdel(WATCHED, ticket_id)
+
+    @redis_faults()
+    def watched(self) -> list[Watch]:
+        return [decode(Watch, data, "A watched ticket") for data in self.client.hvals(WATCHED)]
 
     @redis_faults()
     def count(self, key: str, event_id: str, seconds: int) -> int:

@@ -13,9 +13,9 @@ from council_bot.council.run import Run, Summary
 from council_bot.council.verdict import Decision
 from council_bot.ports import Reservation
 from council_bot.pulls import PullRef
+from council_bot.stored import damaged, decode
 from integrations.storage import money
 from integrations.storage.connection import PREFIX, redis_faults
-from integrations.storage.formats import damaged, decode_run, decode_summary, encode_summary
 
 RUN = PREFIX + "run:"
 SPENT = PREFIX + "spent:"
@@ -79,7 +79,7 @@ class RedisArchive:
             run.id,
             run.created_at.timestamp(),
             "\n".join(sorted(indexes)),
-            encode_summary(run),
+            run.summary().model_dump_json(),
             zlib.compress(run.model_dump_json().encode(), level=1),  # all of it lives in memory
         )
 
@@ -87,7 +87,7 @@ class RedisArchive:
     def load(self, run_id: str) -> Run | None:
         packed = self._client.hget(RUN + run_id, "document")
         try:
-            return decode_run(zlib.decompress(packed)) if packed else None
+            return decode(Run, zlib.decompress(packed), "A stored run") if packed else None
         except zlib.error:
             raise damaged("A stored run") from None
 
@@ -110,7 +110,9 @@ class RedisArchive:
         pipeline = self._client.pipeline(transaction=False)
         for entry in self._client.zrevrange(_index(project, decision), offset, last):
             pipeline.hget(RUN + _run_id(entry), "summary")
-        return [decode_summary(summary) for summary in pipeline.execute() if summary]
+        return [
+            decode(Summary, summary, "A stored run") for summary in pipeline.execute() if summary
+        ]
 
     @redis_faults()
     def since(self, start: datetime) -> Iterator[Run]:

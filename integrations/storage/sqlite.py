@@ -9,9 +9,9 @@ from council_bot.council.run import Run, Summary
 from council_bot.council.verdict import Decision
 from council_bot.ports import Reservation
 from council_bot.pulls import PullRef
+from council_bot.stored import decode
 from integrations.storage import money
 from integrations.storage.database import Database
-from integrations.storage.formats import decode_run, decode_summary, encode_summary
 
 NEWEST_FIRST = "ORDER BY created DESC, rowid DESC"
 SAVE = """
@@ -37,13 +37,13 @@ class SqliteArchive:
             run.project,
             run.verdict.decision if run.verdict else None,
             run.pull.ref.key if run.pull else None,
-            encode_summary(run),
+            run.summary().model_dump_json(),
             run.model_dump_json(),
         )
 
     def load(self, run_id: str) -> Run | None:
         rows = self._database.rows("SELECT document FROM runs WHERE id = ?", run_id)
-        return decode_run(rows[0][0]) if rows else None
+        return decode(Run, rows[0][0], "A stored run") if rows else None
 
     def for_pull(self, ref: PullRef) -> Iterator[Run]:
         return self._runs(f"pull = ? {NEWEST_FIRST}", ref.key)
@@ -65,7 +65,7 @@ class SqliteArchive:
             -1 if limit is None else limit,
             offset,
         )
-        return [decode_summary(summary) for (summary,) in rows]
+        return [decode(Summary, summary, "A stored run") for (summary,) in rows]
 
     def since(self, start: datetime) -> Iterator[Run]:
         return self._runs("created >= ? ORDER BY created, rowid", start.timestamp())

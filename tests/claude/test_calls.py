@@ -57,7 +57,7 @@ def test_a_tool_call_arrives_whole_with_its_text_and_usage(server, send):
     finding = concern("café.py", 3, 'print("😀")', "Long enough to span several fragments. " * 5)
     starts = []
     reply = send(say("Found one.") + report([finding]), on_start=lambda: starts.append(1))
-    assert (reply.text, reply.stop, reply.problem, starts) == ("Found one.", "tools", None, [1])
+    assert (reply.text, reply.problem, starts) == ("Found one.", None, [1])
     assert reply.calls[0].input["findings"] == [finding]
     billed = server.asked[0].usage
     assert reply.usage.output_tokens == billed["output_tokens"] > 1
@@ -83,15 +83,15 @@ def test_the_breakpoint_moves_with_the_tool_loop_and_each_turn_reads_the_last(se
 
 def test_an_empty_reply_can_be_sent_back_with_a_reminder(send):
     empty = send(say(""))
-    assert (empty.text, empty.calls, empty.stop) == ("", (), "end")
+    assert (empty.text, empty.calls) == ("", ())
     reminded = send(report(), turns=[empty.message, {"role": "user", "content": "Call report."}])
     assert reminded.calls[0].name == "report"
 
 
 def test_a_reply_paused_in_thought_can_be_sent_back(send):
     paused = send(stopped("pause_turn", think("Hm.")))
-    assert paused.stop == "pause"
-    assert send(report(), turns=[paused.message]).stop == "tools"
+    assert paused.problem is None
+    assert send(report(), turns=[paused.message]).calls[0].name == "report"
 
 
 def test_half_a_surrogate_pair_is_replaced_in_both_directions(server, send):

@@ -3,20 +3,25 @@ import subprocess
 import sys
 import traceback
 from datetime import date
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
 import pytest
 
+from council_bot.council.run import Run
 from council_bot.errors import ConfigError, CouncilError, Unavailable
+from council_bot.flows.request import Request
 from council_bot.ports import Reservation
+from council_bot.stored import decode
 from integrations.storage.connection import connect
-from integrations.storage.formats import decode_request, decode_run
 from integrations.storage.redis_store import RedisArchive, RedisWallet
 from integrations.storage.sqlite import SqliteArchive
 from tests.support.stored import at, stored_run
 from workers.processes import fork, reap
 
+decode_run = partial(decode, Run, what="A stored run")
+decode_request = partial(decode, Request, what="A stored request")
 FORMATS = Path(__file__).parent / "formats"
 SECRET = uuid4().hex
 

@@ -1,0 +1,2 @@
+poll: council-bot poll
+work: council-bot work

@@ -1,0 +1,82 @@
+"""Cutting a change that is too large for one prompt into parts that keep directories together."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from posixpath import dirname
+
+from council_bot.change.diff import ChangedFile, Hunk, Line
+from council_bot.change.listing import shown_line, size
+from council_bot.patterns import matches
+
+SENSITIVE = (
+    "*auth*",
+    "!*author",
+    "!*authors*",
+    "!author.*",
+    "!author_*",
+    "*login*",
+    "*password*",
+    "*permission*",
+    "*credential*",
+    "*crypto*",
+    "*secret*",
+    "*payment*",
+    "*billing*",
+    ".env*",
+)
+_HARMLESS = ("test*/", "test_*", "*_test.*", "*.test.*", "*.spec.*", "docs/", "*.md", "*.rst")
+
+Part = tuple[ChangedFile, ...]
+
+
+def risk(file: ChangedFile) -> int:
+    return 0 if matches(file.path, _HARMLESS) else 2 if matches(file.path, SENSITIVE) else 1
+
+
+def split(files: Sequence[ChangedFile], room: int) -> list[Part]:
+    """Parts of at most `room` bytes, riskiest first. A larger file is spread over several."""
+    by_folder = sorted(files, key=lambda file: (dirname(file.path), file.path))
+    folders = [list(same) for _, same in groupby(by_folder, lambda file: dirname(file.path))]
+    folders.sort(key=lambda folder: -max(map(risk, folder)))
+    parts: list[list[ChangedFile]] = []
+    free = 0
+    for folder in folders:
+        pieces = [
+            (piece, size(piece))
+            for file in sorted(folder, key=risk, reverse=True)
+            for piece in _pieces(file, room)
+        ]
+        if free < sum(length for _, length in pieces) <= room:
+            free = 0
+        for piece, length in pieces:
+            if length > free:
+                parts.append([])
+                free = room
+            parts[-1].append(piece)
+            free -= length
+    return [tuple(part) for part in parts]
+
+
+def _pieces(file: ChangedFile, room: int) -> Iterator[ChangedFile]:
+    if size(file) <= room:
+        yield file
+        return
+    capacity = room - size(replace(file, hunks=()))
+    runs: list[list[Line]] = []
+    used = 0
+    for hunk in file.hunks:
+        runs.append([])
+        used += len("\n...\n")
+        for line in hunk.lines:
+            length = len(shown_line(line).encode()) + 1
+            if used + length > capacity and any(runs):
+                yield _of(file, runs)
+                runs, used = [[]], 0
+            runs[-1].append(line)
+            used += length
+    yield _of(file, runs)
+
+
+def _of(file: ChangedFile, runs: list[list[Line]]) -> ChangedFile:
+    return replace(file, hunks=tuple(Hunk(tuple(lines)) for lines in runs if lines))

@@ -1,0 +1,48 @@
+"""Acceptance criteria, judged on evidence from any of a ticket's pull requests. Pure."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import quote
+
+from council_bot.change.source import Source
+from council_bot.council.answers import Judgement
+from council_bot.council.grounding import find_quote
+from council_bot.council.verdict import Criterion
+from council_bot.pulls import PullRequest
+
+
+class Evidence(NamedTuple):
+    pull: PullRequest
+    source: Source
+
+
+def judged(
+    criteria: Sequence[Criterion], judgements: Sequence[Judgement], places: Sequence[Evidence]
+) -> list[Criterion]:
+    """A criterion that nobody judged keeps the state that it came with."""
+    return [
+        strongest(
+            [_grounded(criterion.text, j, places) for j in judgements if j.number == number]
+            or [criterion]
+        )
+        for number, criterion in enumerate(criteria, 1)
+    ]
+
+
+def strongest(views: Sequence[Criterion]) -> Criterion:
+    """Met in one place is met. Where each view saw a part, unmet outweighs unclear."""
+    return min(views, key=lambda view: ("met", "unmet", "unclear").index(view.state))
+
+
+def _grounded(text: str, judgement: Judgement, places: Sequence[Evidence]) -> Criterion:
+    criterion = Criterion(text=text, state=judgement.state, explanation=judgement.explanation)
+    if judgement.state != "met" and not judgement.quote.strip():
+        return criterion
+    for pull, source in places:
+        if found := find_quote(source, judgement.file, judgement.quote):
+            path, line = found
+            url = pull.file_url.replace("{line}", str(line)).replace("{path}", quote(path))
+            update = {"repository": pull.ref.repository, "file": path, "line": line, "url": url}
+            return criterion.model_copy(update=update)
+    why = f"It was called {judgement.state}, on evidence that is not in the code."
+    return Criterion(text=text, state="unclear", explanation=why)

@@ -1,0 +1,70 @@
+"""The vote's score, and the score of each scope."""
+
+from collections.abc import Iterable, Sequence
+
+from council_bot.config.council import Scope
+from council_bot.council.finding import Finding
+from council_bot.council.run import Plan
+from council_bot.council.verdict import Vote
+from council_bot.members.deductions import deduction, scope_table
+from council_bot.pulls import Stance
+
+VALUES: dict[Stance, float] = {"approve": 1, "comment": 0.5, "request_changes": 0}
+PRECISION = 6  # so that a score exactly on a bar is not put under it by binary fractions
+
+
+def counted(votes: Iterable[Vote], findings: Iterable[Finding]) -> list[Vote]:
+    """An objection needs a standing concern behind it."""
+    objectors = {member for finding in findings if finding.serious for member in finding.members}
+    return [
+        vote if vote.member in objectors else vote.model_copy(update={"decision": "approve"})
+        for vote in votes
+    ]
+
+
+def score(votes: Sequence[Vote]) -> float | None:
+    return _mean([(VALUES[vote.decision] * vote.confidence, vote.weight) for vote in votes])
+
+
+def confidence(votes: Sequence[Vote]) -> float | None:
+    return _mean([(vote.confidence, vote.weight) for vote in votes])
+
+
+def scope_scores(
+    plan: Plan, votes: Sequence[Vote], findings: Sequence[Finding]
+) -> dict[Scope, float]:
+    voters = {vote.member for vote in votes}
+    covered = {scope for member in plan.members if member.name in voters for scope in member.scopes}
+    scores = {scope: 100.0 for scope in scope_table() if scope in covered}
+    for finding in findings:
+        scope, points = deduction(finding.category, finding.severity, _own_scope(finding))
+        if finding.type == "concern" and scope in scores:
+            scores[scope] -= points * finding.confidence
+    return {scope: round(max(0.0, value), 2) for scope, value in scores.items()}
+
+
+def _own_scope(finding: Finding) -> Scope:
+    claim = next((c for c in finding.claims if c.content == finding.content), finding.claims[0])
+    return "security" if finding.analyzer and finding.category == "security" else claim.scope
+
+
+def under_the_bar(plan: Plan, scopes: dict[Scope, float]) -> list[str]:
+    """A sentence for each way in which the scopes miss the bar of the plan's scoring mode."""
+    table, bar = scope_table(), round(plan.threshold * 100, PRECISION)
+    if plan.scoring == "weighted":
+        mean = _mean([(value, table[scope].weight) for scope, value in scopes.items()])
+        missed = mean is not None and mean < bar
+        return [f"The scopes average {mean:.4g}, under the bar of {bar:g}."] if missed else []
+    bars = {
+        scope: table[scope].pass_mark if plan.scoring == "pass-fail" else bar for scope in scopes
+    }
+    return [
+        f"{scope.capitalize()} scores {value:.4g}, under the bar of {bars[scope]:g}."
+        for scope, value in scopes.items()
+        if value < bars[scope]
+    ]
+
+
+def _mean(weighted: Sequence[tuple[float, float]]) -> float | None:
+    total = sum(weight for _, weight in weighted)
+    return round(sum(v * weight for v, weight in weighted) / total, PRECISION) if total else None

@@ -1,0 +1,93 @@
+"""One piece of work: for whom, with which flags, and under which guard."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from council_bot.config.council import Council
+from council_bot.config.load import project_council
+from council_bot.config.operator import Project
+from council_bot.council.plan import Flags
+from council_bot.council.run import Run
+from council_bot.errors import ConfigError, HeadMoved
+from council_bot.flows.guard import Check, Guard
+from council_bot.flows.services import Connected
+from council_bot.pulls import PullRef, PullRequest
+from council_bot.tickets.ticket import Ticket
+
+
+@dataclass(frozen=True)
+class Assignment:
+    services: Connected
+    guard: Guard
+    marker: str  # names the ticket's comment that tells of this work
+    flags: Flags
+    ticket: Ticket | None = None
+    patient: bool = False  # it can be put off through an outage, as a job can
+    options: dict[str, Any] | None = None  # the command line's, kept in each run for --resume
+
+    @property
+    def project(self) -> Project:
+        if self.ticket is None:
+            return Project()
+        key = self.ticket.project
+        if key not in self.services.config.projects:
+            raise ConfigError(
+                f"The project {key} is not set up. Add it, with its repositories, under "
+                "`projects:` in the operator's config; `council-bot init` writes one."
+            )
+        return self.services.config.projects[key]
+
+    @property
+    def council(self) -> Council:
+        return project_council(self.services.config, self.project)
+
+    @property
+    def the_ticket(self) -> Ticket:
+        assert self.ticket
+        return self.ticket
+
+    def new_run(self, **fields: object) -> Run:
+        ticket = self.ticket
+        about = (
+            {"ticket": ticket.key, "ticket_url": ticket.url, "project": ticket.project}
+            if ticket
+            else {}
+        )
+        shadow = self.project.shadow
+        return self.services.new_run(occasion=self.marker, shadow=shadow, **about, **fields)
+
+    def runs_of(self, ref: PullRef, kind: str = "review") -> Iterator[Run]:
+        return (run for run in self.services.archive.for_pull(ref) if run.kind == kind)
+
+    def latest_review(self, ref: PullRef) -> Run | None:
+        return next((run for run in self.runs_of(ref) if run.verdict), None)
+
+    def under(self, guard: Guard) -> "Assignment":
+        return replace(self, guard=guard)
+
+    def at_heads(self, pulls: Sequence[PullRequest]) -> "Assignment":
+        """Nothing more is written once one of these has moved."""
+        return self.under(self.guard.at_heads(*map(self._still_at, pulls)))
+
+    @contextmanager
+    def holding(self, *names: str) -> Iterator["Assignment"]:
+        with ExitStack() as leases:
+            guard = self.guard
+            for name in sorted(names):
+                guard = guard.holding(leases.enter_context(self.services.memory.lease(name)))
+            yield self.under(guard)
+
+    def _still_at(self, pull: PullRequest) -> Check:
+        def check() -> None:
+            now = self.services.forges.of(pull.ref).pull(pull.ref)
+            if now.head != pull.head:
+                moved = f"moved from {pull.head[:7]} to {now.head[:7]}"
+                raise HeadMoved(f"{pull.ref.label} {moved} while the bot was working on it.")
+            if now.state != "open" and pull.state == "open":
+                raise HeadMoved(
+                    f"{pull.ref.label} was {now.state} while the bot was working on it."
+                )
+
+        return check

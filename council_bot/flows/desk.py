@@ -1,0 +1,93 @@
+"""Where every ticket command arrives: it is checked, then answered or passed on."""
+
+from collections.abc import Awaitable, Callable
+
+from council_bot.config.spelling import nearest
+from council_bot.flows.dismiss import dismiss
+from council_bot.flows.job import Job, cancel_key
+from council_bot.flows.permissions import Denied, require_entitled
+from council_bot.flows.request import Action, Lane, Later, OpenRequest
+from council_bot.flows.review_job import flags_of
+from council_bot.flows.ticket_publish import say
+from council_bot.reports import notices
+
+HOUR = 3600
+DAY = 24 * HOUR
+_LANES: dict[Action, Lane] = {
+    "council": "reviews",
+    "review": "reviews",
+    "iterate": "fixes",
+    "ship": "fixes",
+}
+
+
+async def receive(job: Job) -> Later | None:
+    request = job.request
+    assert request.author
+    limit = job.work.services.config.limits.commands_per_hour
+    place = job.ledger.count(f"commands:{request.author.id}", request.id, HOUR)
+    if place == limit + 1:
+        why = f"{request.author.name} has given {limit} within an hour (limits.commands_per_hour)."
+        await job.tell("Too many commands.", f"{why} Further ones are ignored until it is over.")
+    if place > limit:
+        return None
+    try:
+        return await _ANSWERS.get(request.action, _pass_on)(job)
+    except Denied as denial:
+        key = f"denied:{request.ticket_id}:{request.author.id}:{denial.what}"
+        if job.ledger.count(key, request.id, DAY) == 1:
+            await job.tell("Not allowed.", str(denial))
+        return None
+
+
+async def _pass_on(job: Job) -> Later:
+    action = job.request.action
+    if _LANES[action] == "fixes":
+        require_entitled(job, f"give /jira:{action}")
+    else:
+        flags_of(job.request)
+    await say(job.work, notices.acknowledgement(job.request), only_if_new=True)
+    return job.later(0, "a worker", _LANES[action])
+
+
+async def _help(job: Job) -> None:
+    await say(job.work, notices.HELP)
+
+
+async def _unknown(job: Job) -> None:
+    word = job.request.arguments[0]
+    hint = nearest(word, notices.COMMANDS)
+    await say(job.work, notices.unknown_command(word, hint))
+
+
+async def _status(job: Job) -> None:
+    state = job.state()
+    runs = filter(None, map(job.work.latest_review, state.pulls if state else ()))
+    await say(job.work, notices.status(_under_way(job), list(runs)))
+
+
+async def _cancel(job: Job) -> None:
+    author = job.request.author
+    assert author
+    runs = [entry.request for entry in _under_way(job)]
+    runs = [request for request in runs if request.created_at <= job.request.created_at]
+    if any(request.author != author for request in runs):
+        require_entitled(job, "cancel a run")
+    for request in runs:
+        job.ledger.remember(cancel_key(request.id), author.name)
+        job.ledger.wake(request.id)
+    await say(job.work, notices.cancelling(runs), only_if_new=True)
+
+
+def _under_way(job: Job) -> list[OpenRequest]:
+    entries = job.ledger.open_requests(job.request.ticket_id)
+    return [entry for entry in entries if entry.request.action in (*_LANES, "push")]
+
+
+_ANSWERS: dict[Action, Callable[[Job], Awaitable[Later | None]]] = {
+    "help": _help,
+    "unknown": _unknown,
+    "status": _status,
+    "cancel": _cancel,
+    "dismiss": dismiss,
+}

@@ -1,0 +1,70 @@
+"""A person sets a finding aside, and the verdict is worked out again without a model."""
+
+from collections.abc import Sequence
+
+from council_bot.council.decide import awaits_a_person, decide
+from council_bot.council.finding import Finding
+from council_bot.council.run import Dismissal, Run
+from council_bot.errors import ConfigError
+from council_bot.flows.job import Job
+from council_bot.flows.permissions import require_entitled, require_second_person
+from council_bot.flows.review_job import republish
+from council_bot.flows.ticket_publish import say
+from council_bot.reports import notices, wiki
+
+
+async def dismiss(job: Job) -> None:
+    require_entitled(job, "dismiss a finding")
+    if len(job.request.arguments) < 2:
+        raise ConfigError("Give the finding's id and a reason: /jira:dismiss F-1a2b3c by design")
+    await say(job.work, notices.acknowledgement(job.request), only_if_new=True)
+    with job.work.holding(job.ticket_lease) as job.work:
+        linked = job.find_pulls()
+        with job.work.holding(*(pull.ref.key for pull in linked.ready)) as job.work:
+            runs = list(filter(None, (job.work.latest_review(p.ref) for p in linked.ready)))
+            dismissal = _record(job, runs)
+            said = f"{dismissal.finding.id}: {dismissal.why}"
+            if [run.head for run in runs] != [pull.head for pull in linked.ready]:
+                await job.tell("Dismissed.", f"{said} The next review will leave it out.")
+            else:
+                await republish(job, linked, runs, [wiki.inline(said)])
+
+
+def _record(job: Job, runs: Sequence[Run]) -> Dismissal:
+    name, *reason = job.request.arguments
+    run, finding = find_finding(runs, name, dismissed_too=True)
+    assert run.verdict and run.plan and job.request.author
+    if known := next((d for d in run.dismissals if d.finding.id == finding.id), None):
+        return known
+    if finding.vetoes:
+        require_second_person(job, "dismiss a veto")
+    dismissal = Dismissal(
+        finding=finding,
+        who=job.request.author.name,
+        reason=job.work.services.masker.mask(" ".join(reason)),
+        at=job.request.created_at,
+    )
+    verdict = run.verdict
+    verdict.findings = [f for f in verdict.findings if f.id != finding.id]
+    verdict.dropped = [f for f in verdict.dropped if f.id != finding.id]
+    verdict.dropped.append(finding.dropped("dismissed", dismissal.why))
+    run.dismissals.append(dismissal)
+    run.verdict = decide(run.plan, verdict)
+    job.work.services.save(run, job.work.guard)
+    return dismissal
+
+
+def find_finding(
+    runs: Sequence[Run], name: str, *, dismissed_too: bool = False
+) -> tuple[Run, Finding]:
+    wanted = "f-" + name.lower().removeprefix("f-")
+    known: list[tuple[Run, Finding]] = []
+    for run in runs:
+        assert run.verdict
+        aside = [d for d in run.verdict.dropped if awaits_a_person(d) or d.cause == "dismissed"]
+        known += [(run, f) for f in (*run.verdict.findings, *(aside if dismissed_too else ()))]
+    if found := next((pair for pair in known if pair[1].id.lower() == wanted), None):
+        return found
+    ids = ", ".join(finding.id for _, finding in known[:20])
+    remedy = f"These stand: {ids}." if ids else "None stands; /jira:council starts a review."
+    raise ConfigError(f"There is no open finding {name}. {remedy}")

@@ -1,0 +1,136 @@
+"""A request from the queue to its flow, and every way in which that can end."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import timedelta
+
+from council_bot.council.plan import Flags
+from council_bot.errors import (
+    Busy,
+    Cancelled,
+    CouncilError,
+    HeadMoved,
+    LeaseLost,
+    LoginFailed,
+    NotFound,
+    OverBudget,
+    Refused,
+    Unavailable,
+)
+from council_bot.flows.assignment import Assignment
+from council_bot.flows.desk import receive
+from council_bot.flows.guard import Guard
+from council_bot.flows.job import Job, cancel_key
+from council_bot.flows.request import Action, Later, Request
+from council_bot.flows.review_job import note_push, review_ticket
+from council_bot.flows.services import Connected
+from council_bot.flows.ticket_publish import relabel
+from council_bot.ports import Lease, Ledger
+
+BUSY_SECONDS = 2
+BUDGET_SECONDS = 300  # other runs' reservations may free enough before the day is over
+FAULTS_UNTIL_TOLD = 4
+QUICK_FAULTS = 12  # retried within half a minute; a model's outage then ends as `incomplete`
+MOST_FAULTS = 300  # about a day
+MOST_CRASHES = 20
+
+_FLOWS: dict[Action, Callable[[Job], Awaitable[Later | None]]] = {
+    "council": review_ticket,
+    "review": review_ticket,
+    "push": review_ticket,
+}
+
+
+async def dispatch(
+    services: Connected, ledger: Ledger, request: Request, claim: Lease, bug: str | None = None
+) -> Later | None:
+    """None when the request is finished. With `bug`, it only tells the ticket of that."""
+    project = services.config.projects.get(request.project)
+    if project is None or request.faults > MOST_FAULTS or request.crashes > MOST_CRASHES:
+        return None
+
+    def check_cancelled() -> None:
+        if who := ledger.recall(cancel_key(request.id)):
+            raise Cancelled(f"{who} stopped this run.")
+
+    try:
+        ticket = services.tracker.ticket(request.ticket_id)
+    except NotFound:
+        ledger.unwatch(request.ticket_id)
+        return None
+    except CouncilError as error:
+        return _after_fault(services, request, error)
+    guard = Guard(writes=not project.shadow, leases=(claim,), alarms=(check_cancelled,))
+    work = Assignment(services, guard, request.id, Flags(), ticket, request.faults < QUICK_FAULTS)
+    job = Job(work, ledger, request)
+    if request.action == "push" and (state := job.state()):
+        job.continue_comment(state)
+    try:
+        return await _run(job, guard, bug)
+    except (Unavailable, LoginFailed) as error:
+        if request.faults == FAULTS_UNTIL_TOLD and request.action != "push":
+            with suppress(Refused, Unavailable):
+                await job.tell("Delayed.", f"{error} The bot keeps trying.")
+        return _after_fault(services, request, error)
+
+
+async def _run(job: Job, guard: Guard, bug: str | None) -> Later | None:
+    request = job.request
+    try:
+        try:
+            if bug or request.crashes >= MOST_CRASHES:
+                raise CouncilError(bug or "Its worker died each time. The operator's log says why.")
+            guard.check()
+            if request.lane != "commands":
+                later = await _FLOWS[request.action](job)
+            else:
+                later = await (note_push if request.action == "push" else receive)(job)
+        finally:
+            job.work = job.work.under(guard)  # the flow's own leases are over
+    except Busy:
+        return job.later(BUSY_SECONDS, "another run to end")
+    except (Unavailable, LeaseLost):
+        raise
+    except CouncilError as error:
+        return await _tell_outcome(job, error)
+    return later and Later(later.request.model_copy(update={"faults": 0}), later.until)
+
+
+async def _tell_outcome(job: Job, error: CouncilError) -> Later | None:
+    work, request = job.work, job.request
+    if isinstance(error, Cancelled):
+        await job.tell("Cancelled.", str(error))
+    elif isinstance(error, OverBudget) and error.daily:
+        why = (
+            "The day's budget (limits.usd_per_day) is spent. This goes on by itself when it allows."
+        )
+        await job.tell("Put off.", why)
+        return job.later(BUDGET_SECONDS, "the daily budget")
+    elif isinstance(error, HeadMoved):
+        with suppress(Refused):
+            await relabel(work.under(work.guard.for_last_words()), work.council.jira.labels, None)
+        await job.tell("A new review follows.", f"{error} What was found will be checked again.")
+        return job.later(work.services.config.service.quiet_seconds, "the branch to rest")
+    else:
+        work.services.progress(f"Failed: {error}")
+        await job.tell(f"Could not {_VERBS.get(request.action, 'do that')}.", str(error))
+    return None
+
+
+_VERBS: dict[Action, str] = {
+    "council": "review",
+    "review": "review",
+    "push": "review",
+    "iterate": "fix",
+    "ship": "ship",
+    "dismiss": "dismiss",
+}
+
+
+def _after_fault(services: Connected, request: Request, error: CouncilError) -> Later:
+    services.progress(f"Trying again later: {error}")
+    pause = min(2**request.faults, 30) if request.faults < QUICK_FAULTS else 300
+    asked = error.retry_after if isinstance(error, Unavailable) else None
+    update = {"faults": request.faults + 1, "waiting_for": "an outside service to recover"}
+    until = services.clock() + timedelta(seconds=max(pause, min(asked or 0, 3600)))
+    return Later(request.model_copy(update=update), until)

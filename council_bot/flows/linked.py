@@ -1,0 +1,110 @@
+"""Finding a ticket's pull requests."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from council_bot.errors import NotFound
+from council_bot.flows.assignment import Assignment
+from council_bot.pulls import PullRef, PullRequest
+from council_bot.reports.marker import marker_of
+from council_bot.tickets.links import find_urls, owner_of
+
+MAX_LINKED = 50  # each costs a request, and anyone who can comment can add one
+_PLACES = {"branch": "branch name", "title": "title", "body": "description"}
+
+
+@dataclass
+class Linked:
+    found: dict[str, PullRequest] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    lookup_failed: bool = False
+
+    @property
+    def ready(self) -> list[PullRequest]:
+        return [pull for pull in self.found.values() if pull.state == "open" and not pull.draft]
+
+    @property
+    def merged(self) -> list[PullRequest]:
+        return [pull for pull in self.found.values() if pull.state == "merged"]
+
+    @property
+    def any_open(self) -> bool:
+        return any(pull.state == "open" for pull in self.found.values())
+
+    def add(self, pull: PullRequest) -> None:
+        self.found[pull.ref.key] = pull
+        if pull.state != "open" or pull.draft:
+            state = "a draft" if pull.state == "open" else pull.state
+            self.notes.append(f"Skipped {pull.ref.label}, which is {state}.")
+
+    def why_none(self, key: str) -> str:
+        if self.found:
+            cause = f"{key} has no pull request that is open and ready for review."
+        elif self.lookup_failed:
+            cause = f"The look-up of the pull requests of {key} failed."
+        else:
+            cause = f"No pull request was found for {key}."
+        remedy = f"Put {key} in a pull request's title or branch name, or its URL in the ticket."
+        return " ".join([cause, *self.notes, remedy])
+
+
+def find_pulls(work: Assignment, hints: Iterable[PullRef] = ()) -> Linked:
+    """Jira's links, URLs in the ticket, then the key in `hints` or in a search of the forge."""
+    ticket, tracker = work.the_ticket, work.services.tracker
+    links = tracker.links(ticket)
+    linked = Linked(notes=list(links.failures), lookup_failed=bool(links.failures))
+    for pull in _pulls_at(work, [*links.development, *links.remote], linked):
+        linked.add(pull)
+
+    comments = [c.body for c in tracker.comments(ticket) if not marker_of(c.body)]
+    written = [url for text in (ticket.description, *comments) for url in find_urls(text)]
+    for pull in _pulls_at(work, written, linked):
+        owner = owner_of(pull, work.services.config.projects)
+        if owner.how in ("branch", "title") and ticket.key not in owner.keys:
+            linked.notes.append(f"Skipped {pull.ref.label}, which belongs to {owner.keys[0]}.")
+        else:
+            linked.add(pull)
+
+    candidates = _pulls(work, hints, linked)
+    if not linked.any_open:
+        for repo in work.services.forges.named(work.project):
+            candidates += repo.forge.search(repo.name, ticket.key)
+    for pull in {pull.ref.key: pull for pull in candidates}.values():
+        _match(work, pull, linked)
+    linked.notes = list(dict.fromkeys(linked.notes))
+    return linked
+
+
+def _match(work: Assignment, pull: PullRequest, linked: Linked) -> None:
+    key = work.the_ticket.key
+    owner = owner_of(pull, work.services.config.projects)
+    if pull.ref.key in linked.found or owner.how is None or key not in owner.keys:
+        return
+    if owner.how == "body" and len(owner.keys) > 1:
+        named = ", ".join(owner.keys)
+        linked.notes.append(f"Is {pull.ref.label} this ticket's? It only mentions {named}.")
+    else:
+        linked.notes.append(f"Matched {pull.ref.label} by the key in its {_PLACES[owner.how]}.")
+        linked.add(pull)
+
+
+def _pulls_at(work: Assignment, urls: Iterable[str], linked: Linked) -> list[PullRequest]:
+    return _pulls(work, filter(None, map(work.services.forges.locate, urls)), linked)
+
+
+def _pulls(work: Assignment, refs: Iterable[PullRef], linked: Linked) -> list[PullRequest]:
+    forges, project = work.services.forges, work.the_ticket.project
+    wanted = {ref.key: ref for ref in refs if ref.key not in linked.found}
+    if len(wanted) > MAX_LINKED:
+        linked.notes.append(f"Only the first {MAX_LINKED} linked pull requests were looked at.")
+    pulls = []
+    for ref in list(wanted.values())[:MAX_LINKED]:
+        if not forges.allows(work.project, ref):
+            setting = f"projects.{project}.repositories"
+            linked.notes.append(f"Skipped {ref.label}: its repository is not in {setting}.")
+            continue
+        try:
+            pulls.append(forges.of(ref).pull(ref))
+        except NotFound as error:
+            linked.notes.append(f"Skipped {ref.label}: {error}")
+    return pulls

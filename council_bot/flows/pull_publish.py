@@ -1,0 +1,115 @@
+"""Putting a verdict on its pull request. Each write is looked for first, so it can be repeated."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from council_bot.change.diff import Change
+from council_bot.council.run import Run
+from council_bot.errors import Refused, Unavailable
+from council_bot.flows.assignment import Assignment
+from council_bot.flows.guard import persistently
+from council_bot.flows.threads import FINDING, Thread, own_marker, threads_in
+from council_bot.pulls import PullComment, PullRequest, StatusState
+from council_bot.reports import markdown, words
+from council_bot.reports.inline import inline_comments
+from council_bot.reports.marker import stamp_markdown
+from council_bot.reports.pull import commit_status, review_body, stance, summary
+
+SUMMARY = "summary"
+
+
+def announce(work: Assignment, pull: PullRequest, state: StatusState, text: str) -> None:
+    """A status on the way to the verdict. If it cannot be set, publishing will say why."""
+    with suppress(Refused, Unavailable):
+        work.guard.write(work.services.forges.of(pull.ref).set_status, pull, state, text, None)
+
+
+async def publish_pull(work: Assignment, run: Run, change: Change | None) -> list[str]:
+    """Returns what the forge refused. Without `change`, no new inline comment is made."""
+    if not work.guard.writes:
+        return []
+    publisher = _Publisher(work, run, change)
+    refusals = []
+    for step in (publisher.comment, publisher.set_status):
+        try:
+            await persistently(step)
+        except Refused as error:
+            refusals.append(f"Not all could be posted on {publisher.pull.ref.label}. {error}")
+    return refusals[:1]
+
+
+class _Publisher:
+    def __init__(self, work: Assignment, run: Run, change: Change | None) -> None:
+        assert run.pull
+        self.pull = run.pull
+        self._run = run
+        self._verdict = words.verdict_of(run)
+        self._forge = work.services.forges.of(self.pull.ref)
+        self._write = work.guard.write
+        self._public_url = work.services.config.web.public_url
+        self._inline = inline_comments(run, change, self._forge.dialect) if change else {}
+
+    def comment(self) -> None:
+        comments = self._forge.comments(self.pull)
+        threads = [thread for thread in threads_in(comments) if thread.finding_id]
+        inline = self._review(comments, {thread.finding_id or "" for thread in threads})
+        self._summarise([c for c in comments if own_marker(c) == SUMMARY], inline)
+        for thread in threads:
+            self._tend(thread)
+
+    def set_status(self) -> None:
+        page = self._public_url and f"{self._public_url.rstrip('/')}/runs/{self._run.id}"
+        url = page or self._run.ticket_url
+        self._write(self._forge.set_status, self.pull, *commit_status(self._run), url)
+
+    def _review(self, comments: Sequence[PullComment], posted: set[str]) -> set[str]:
+        """Returns the ids of the findings that have an inline comment."""
+        marker = f"review-{self._run.id}-{self._verdict.decision}"
+        earlier = [m for m in map(own_marker, comments) if m and m.startswith("review-")]
+        new = {
+            name: replace(comment, body=self._stamped(comment.body, FINDING + name))
+            for name, comment in self._inline.items()
+            if name not in posted
+        }
+        nothing_to_say = self._verdict.decision == "incomplete" and not (earlier or new)
+        if earlier[-1:] == [marker] or nothing_to_say:
+            return posted
+        body = self._stamped(review_body(self._run), marker)
+        refused = self._write(
+            self._forge.submit_review, self.pull, stance(self._run), body, list(new.values())
+        )
+        return posted | {name for name, comment in new.items() if comment not in (refused or ())}
+
+    def _summarise(self, existing: Sequence[PullComment], inline: set[str]) -> None:
+        plan = self._run.plan
+        all_inline = all(f.id in inline for f in self._verdict.findings if f.serious)
+        if plan and plan.output == "inline" and all_inline and not existing:
+            return
+        text = summary(self._run, self._forge.dialect, self._public_url, inline)
+        body = self._stamped(text, SUMMARY)
+        if not existing:
+            self._write(self._forge.add_comment, self.pull, body)
+        elif existing[0].body != body:
+            self._write(self._forge.edit_comment, self.pull, existing[0], body)
+        # Only a worker that was frozen in the middle of a write can have left a second.
+        for double in existing[1:]:
+            self._write(self._forge.delete_comment, self.pull, double)
+
+    def _tend(self, thread: Thread) -> None:
+        name, verdict = thread.finding_id, self._verdict
+        closed = any(f.id == name and f.cause in ("fixed", "dismissed") for f in verdict.dropped)
+        if closed and not thread.resolved:
+            with suppress(Refused):
+                self._write(self._forge.resolve, self.pull, thread.first)
+        standing = next((f for f in verdict.findings if f.id == name and f.carried), None)
+        marker = f"still-open-{name}"
+        answered = marker in map(own_marker, thread.comments)
+        if standing and standing.verified and thread.called_fixed and not answered:
+            code = "\n".join(text for _, text in standing.excerpt)
+            note = f"Still open at {words.short(self.pull.head)}. {standing.verifier_note}"
+            text = f"{markdown.inline(note)}\n\n{markdown.block(code)}"
+            self._write(self._forge.reply, self.pull, thread.first, self._stamped(text, marker))
+
+    def _stamped(self, body: str, marker: str) -> str:
+        return stamp_markdown(body, marker, self._forge.dialect)

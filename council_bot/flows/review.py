@@ -1,0 +1,222 @@
+"""One review of one change: analyse, deliberate, verify, decide."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from council_bot.change.diff import ChangedFile
+from council_bot.change.listing import listing
+from council_bot.change.source import MASK
+from council_bot.change.triage import why_unreadable
+from council_bot.council.criteria import Evidence, judged
+from council_bot.council.decide import decide
+from council_bot.council.finding import SECRETS_SCANNER, Dropped, Finding
+from council_bot.council.grounding import placed
+from council_bot.council.history import History
+from council_bot.council.merging import merge
+from council_bot.council.plan import REQUIREMENTS_REVIEWER, covers
+from council_bot.council.protocols import PROTOCOLS
+from council_bot.council.run import Run
+from council_bot.council.scores import VALUES
+from council_bot.council.siblings import withholding
+from council_bot.council.sitting import Chamber, Sitting
+from council_bot.council.verdict import Criterion, FileState, Verdict, Vote
+from council_bot.council.verifier import ruled, verify
+from council_bot.errors import ConfigError
+from council_bot.flows.briefing import criteria_so_far, material_for, parts_of
+from council_bot.flows.guard import Guard, together
+from council_bot.flows.subject import Subject
+
+UNREAD = {
+    "timeout": "time ran out",
+    "run_budget": "the run's money ran out",
+    "day_budget": "the day's money ran out",
+}
+
+
+class Heard(NamedTuple):
+    sittings: list[Sitting]
+    findings: list[Finding]  # standing and dropped
+
+
+async def review(subject: Subject, run: Run, guard: Guard, history: History | None = None) -> None:
+    """Give the run its verdict. What its journal already holds is not asked again."""
+    services, plan = subject.services, subject.plan
+    history = history or History(subject.checkout.change, subject.source)
+    began, seconds_before = services.clock(), run.usage.seconds
+    run.plan, run.fingerprint, run.state = plan, subject.fingerprint, "running"
+    run.head, run.base = subject.checkout.change.head, subject.checkout.change.base
+    run.notes, run.dismissals = list(subject.notes), history.dismissals
+    services.save(run, guard)
+    names = ", ".join(member.name for member in plan.members) or "analyzers only"
+    services.progress(f"Run {run.id}: {plan.preset} ({names})", run.id)
+
+    analysis = asyncio.create_task(asyncio.to_thread(_analyse, subject))
+    heard = await _convene(subject, run, guard, history)
+    findings = [*heard.findings, *history.with_analyzers(await analysis), *history.unresolved]
+
+    standing = merge([f for f in findings if not isinstance(f, Dropped)], plan.weights, plan.lead)
+    dropped = {f.id: f for f in findings if isinstance(f, Dropped)}
+    for dismissal in history.dismissals:
+        dropped.setdefault(
+            dismissal.finding.id, dismissal.finding.dropped("dismissed", dismissal.why)
+        )
+    failures = {failure.member: failure for s in heard.sittings for failure in s.failures}
+    evidence = Verdict(
+        decision="incomplete",
+        reason="",
+        findings=standing,
+        dropped=list(dropped.values()),
+        votes=_votes(subject, heard.sittings, standing, history),
+        failed_members=list(failures.values()),
+        files=_account_for_files(subject, heard.sittings),
+        criteria=_criteria(subject, heard.sittings, history),
+        sections=[section for sitting in heard.sittings for section in sitting.sections],
+    )
+    run.verdict = decide(plan, evidence)
+    run.usage.seconds = round(seconds_before + (services.clock() - began).total_seconds(), 2)
+
+
+async def review_in_place(subject: Subject, run: Run) -> None:
+    """Review a work tree, or go on with a run of it. Its files must be as that run saw them."""
+    content = hashlib.sha256(listing(subject.files).encode()).hexdigest()[:16]
+    if run.plan and (run.content, run.fingerprint) != (content, subject.fingerprint):
+        raise ConfigError(
+            f"The files or the settings have changed since run {run.id}, so its answers no longer "
+            "hold. Review again without --resume."
+        )
+    run.content = content
+    if run.verdict and run.state == "done" and not run.verdict.failed_members:
+        run.plan = subject.plan
+        return
+    await review(subject, run, Guard())
+    subject.services.finish(run, Guard())
+
+
+def _analyse(subject: Subject) -> list[Finding]:
+    checkout = subject.checkout
+    found = [
+        finding
+        for analyzer in subject.services.analyzers
+        for finding in analyzer.analyze(checkout.change, checkout.head)
+    ]
+    # A secret counts wherever it is; lint does not count in what members skip.
+    read = {file.path for file in subject.files}
+    return [_masked(f, subject) for f in found if f.file in read or SECRETS_SCANNER in f.members]
+
+
+def _masked(finding: Finding, subject: Subject) -> Finding:
+    """Analyzers read the files as they are, so their words may hold a secret."""
+    mask = subject.services.masker.mask
+    lines = subject.source.lines(finding.file or "") or []
+    code = "\n".join(lines[(finding.line_start or 1) - 1 : finding.line_end])
+    update: dict[str, object] = {
+        "content": mask(finding.content),
+        "suggestion": mask(finding.suggestion),
+        "claims": [c.model_copy(update={"content": mask(c.content)}) for c in finding.claims],
+    }
+    if MASK in code and SECRETS_SCANNER not in finding.members:
+        update |= {"quote": code, "replacement": None}
+    return placed(finding.model_copy(update=update), lines, finding.line_start, finding.line_end)
+
+
+async def _convene(subject: Subject, run: Run, guard: Guard, history: History) -> Heard:
+    parts = parts_of(subject, history) if subject.plan.model else []
+    if not parts:
+        return Heard([], history.carried)
+    services = subject.services
+    withhold = withholding(subject.pull, subject.files, subject.siblings)
+    conversations = services.conversations(run, guard, withhold)
+    chamber = Chamber(subject.plan, services.config, subject.source, conversations)
+    material = material_for(subject, history)
+    sittings = [
+        Sitting(chamber, material, part, f"part {n} of {len(parts)}" if len(parts) > 1 else "")
+        for n, part in enumerate(parts, 1)
+    ]
+    homes = {file.path: sitting for sitting in reversed(sittings) for file in sitting.part}
+    results = await together(
+        *(
+            _sit(
+                s,
+                [f for f in history.carried if homes.get(f.file or "", sittings[0]) is s],
+                history,
+            )
+            for s in sittings
+        )
+    )
+    return Heard(sittings, [finding for findings in results for finding in findings])
+
+
+async def _sit(sitting: Sitting, carried: Sequence[Finding], history: History) -> list[Finding]:
+    if sitting.members:
+        await PROTOCOLS[sitting.plan.protocol](sitting)
+    findings = [*carried, *filter(None, map(history.sift, sitting.board.close()))]
+    concerns = [f for f in findings if f.serious and not isinstance(f, Dropped)]
+    rulings = await verify(sitting, concerns)
+    return [
+        *sitting.board.dropped,
+        *(
+            ruled(f, rulings.get(f.id), history.source, history.changed) if f in concerns else f
+            for f in findings
+        ),
+    ]
+
+
+def _votes(
+    subject: Subject, sittings: Sequence[Sitting], standing: Sequence[Finding], history: History
+) -> list[Vote]:
+    """A member's worst part is its vote."""
+    cast = [vote for sitting in sittings for vote in sitting.board.votes.values()]
+    asked = {member.name for sitting in sittings for member in sitting.members}
+    silent = asked - {vote.member for vote in cast}
+    cast += [vote for vote in history.votes_that_hold(standing, asked) if vote.member not in silent]
+    return [
+        min(own, key=lambda vote: (VALUES[vote.decision], vote.confidence))
+        for member in subject.plan.members
+        if (own := [vote for vote in cast if vote.member == member.name])
+    ]
+
+
+def _account_for_files(subject: Subject, sittings: Sequence[Sitting]) -> list[FileState]:
+    missed = {
+        file.path: UNREAD.get(sitting.failures[0].cause, "no member answered")
+        for sitting in sittings
+        for file in sitting.part
+        if sitting.failures
+        and not any(
+            covers(member, file.path) and member.name != REQUIREMENTS_REVIEWER
+            for member in sitting.present
+        )
+    }
+    return [file_state(subject, f, missed.get(f.path)) for f in subject.checkout.change.files]
+
+
+def file_state(subject: Subject, file: ChangedFile, missed: str | None = None) -> FileState:
+    state = FileState(
+        path=file.path,
+        old_path=file.old_path,
+        added=file.added,
+        deleted=file.deleted,
+        state="reviewed",
+    )
+    plan = subject.plan
+    readers = [member for member in plan.members if member.name != REQUIREMENTS_REVIEWER]
+    if plan.model and not any(covers(member, file.path) for member in readers):
+        missed = "no seated member covers it"
+    if skipped := subject.why_skipped(file):
+        state.state, state.why = "skipped", skipped
+    elif unread := why_unreadable(file) or missed:
+        state.state, state.why = "unread", unread
+    elif not plan.model:
+        state.why = "by analyzers only"
+    return state
+
+
+def _criteria(subject: Subject, sittings: Sequence[Sitting], history: History) -> list[Criterion]:
+    if not (subject.plan.model and subject.pull):
+        return []
+    places = [Evidence(s.pull, s.source) for s in subject.siblings]
+    judgements = [judgement for sitting in sittings for judgement in sitting.board.judgements]
+    own = Evidence(subject.pull, subject.source)
+    return judged(criteria_so_far(subject, history), judgements, [own, *places])

@@ -1,0 +1,127 @@
+"""A ticket's review as the service runs it: on entering review, on a command, after a push."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from council_bot.council.plan import Flags
+from council_bot.council.run import Run
+from council_bot.errors import ConfigError, Refused
+from council_bot.flows.job import Job
+from council_bot.flows.linked import Linked
+from council_bot.flows.pull_publish import announce
+from council_bot.flows.request import Later, Request
+from council_bot.flows.ticket_publish import in_review, publish_ticket, relabel
+from council_bot.flows.ticket_review import Reviewed, prepare, publish_pulls, review_pulls
+from council_bot.reports.outcome import TicketOutcome
+
+SINGLE = "single"
+FRESH = "fresh"
+
+
+def own_move_key(ticket_id: str) -> str:
+    return f"own-move:{ticket_id}"
+
+
+def flags_of(request: Request) -> Flags:
+    if request.author is None:
+        return Flags()
+    words = [word.lower() for word in request.arguments]
+    presets = [word for word in words if word != FRESH]
+    if len(presets) > 1 and request.action == "council":
+        raise ConfigError("Give at most one preset, as in: /jira:council security fresh")
+    preset = SINGLE if request.action == "review" else next(iter(presets), None)
+    return Flags(preset=preset, fresh=FRESH in words)
+
+
+async def review_ticket(job: Job) -> Later | None:
+    request = job.request
+    job.work = replace(job.work, flags=flags_of(request))
+    with job.work.holding(job.ticket_lease) as job.work:
+        if request.author is None and not _is_due(job):
+            return None
+        linked = job.find_pulls()
+        if _newer_push_follows(job, {pull.head for pull in linked.ready}):
+            return None
+        job.take_over(linked)
+        if not linked.ready:
+            settings = job.work.services.config.service
+            waited = (job.now - request.created_at).total_seconds()
+            if request.author is None and not linked.found and waited < settings.link_wait_seconds:
+                return job.later(settings.poll_seconds, "a pull request")
+            await job.tell("Nothing to review.", linked.why_none(request.ticket_key))
+            return None
+        with job.work.holding(*(pull.ref.key for pull in linked.ready)) as work:
+            reviewed = await review_pulls(work, linked)
+            await publish_pulls(work, reviewed)
+            await publish_ticket(work, reviewed)
+    return None
+
+
+async def note_push(job: Job) -> Later | None:
+    """Withdraw the verdict at once, and review when the branch has come to rest."""
+    url, head = job.request.arguments
+    services = job.work.services
+    with job.work.holding(job.ticket_lease) as job.work:
+        state, ref = job.state(), services.forges.locate(url)
+        if not (state and ref and _is_due(job)) or state.heads.get(ref.key) == head:
+            return None
+        pull = services.forges.of(ref).pull(ref)
+        if pull.head != head or pull.ref.key not in job.find_pulls().found:
+            return None
+        if job.work.council.jira.sync_enabled:
+            with suppress(Refused):  # the verdict that follows tells of it
+                await relabel(job.work, job.work.council.jira.labels, None)
+        if ref.key not in state.heads:
+            return job.later(0, "a worker", "reviews")
+        announce(job.work, pull, "pending", "A review follows when the branch has come to rest.")
+        await job.tell(
+            "A new review follows.",
+            f"{ref.label} moved from {state.heads[ref.key][:7]} to {head[:7]}, so the last "
+            "verdict no longer holds. Its findings will be checked again.",
+        )
+    return job.later(services.config.service.quiet_seconds, "the branch to rest", "reviews")
+
+
+def _is_due(job: Job) -> bool:
+    """For what nobody asked for by command. Picks the comment that the verdict goes in."""
+    request, state = job.request, job.state()
+    if not in_review(job.work):
+        job.ledger.unwatch(request.ticket_id)
+        return False
+    if request.arguments == ["mine"] and _was_our_own_move(job):
+        return False
+    entered_anew = (
+        request.id.startswith("status-") and state and request.created_at > state.marked_at
+    )
+    if state and not entered_anew:
+        job.continue_comment(state)
+    return True
+
+
+def _was_our_own_move(job: Job) -> bool:
+    """Ship leaves word before it moves a ticket, as a person may share the bot's account."""
+    key = own_move_key(job.request.ticket_id)
+    if job.ledger.recall(key) not in ("", job.request.id):
+        return False
+    job.ledger.remember(key, job.request.id)
+    return True
+
+
+def _newer_push_follows(job: Job, heads: set[str]) -> bool:
+    """That push has a request of its own, with its own quiet time."""
+    request = job.request
+    return request.action == "push" and bool(heads) and request.arguments[1] not in heads
+
+
+async def republish(job: Job, linked: Linked, runs: list[Run], preface: Sequence[str]) -> None:
+    """Publish verdicts that changed without a new review. The caller holds the leases."""
+    state = job.state()
+    job.work = replace(job.work, flags=Flags(preset=state.preset if state else None))
+    job.take_over(linked)
+    criteria = next((run.verdict.criteria for run in runs if run.verdict), [])
+    outcome = TicketOutcome(job.request.ticket_key, runs, criteria, {run.id for run in runs})
+    subjects, _ = prepare(job.work, linked)
+    reviewed = Reviewed(outcome, subjects)
+    await publish_pulls(job.work, reviewed)
+    await publish_ticket(job.work, reviewed, preface)

@@ -1,0 +1,109 @@
+"""A change made ready for review: sorted, masked, and with the plan that fits it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from council_bot.change.diff import ChangedFile
+from council_bot.change.source import Source, masked
+from council_bot.change.triage import why_skipped, why_unreadable
+from council_bot.config.council import Council
+from council_bot.config.load import REPOSITORY_CONFIG, layered, read_repository_config
+from council_bot.council import prompts
+from council_bot.council.material import team_rules
+from council_bot.council.plan import Flags, Signals, make_plan
+from council_bot.council.run import Plan
+from council_bot.council.siblings import Sibling
+from council_bot.council.tools import COUNCIL_TOOLS
+from council_bot.flows.services import Services
+from council_bot.members.catalogue import Catalogue
+from council_bot.members.prices import price_of
+from council_bot.ports import Checkout, Repository
+from council_bot.pulls import PullRequest
+from council_bot.tickets.ticket import Ticket
+
+
+def with_repository_config(council: Council, trusted: Repository) -> tuple[Council, list[str]]:
+    """The settings with the base branch's file laid over them, and what that file got wrong."""
+    content = trusted.read(REPOSITORY_CONFIG)
+    if content is None:
+        return council, []
+    own, notes = read_repository_config(
+        content,
+        f"{REPOSITORY_CONFIG} (on the base branch)",
+        lambda section: Catalogue(layered(council, section)),
+    )
+    return layered(council, own), notes
+
+
+@dataclass
+class Subject:
+    services: Services
+    checkout: Checkout
+    council: Council  # the operator's; the repository's own file is laid over it
+    flags: Flags
+    pull: PullRequest | None = None
+    ticket: Ticket | None = None
+    criteria: Sequence[str] = ()
+    siblings: Sequence[Sibling] = ()
+    merged: Sequence[PullRequest] = ()
+    people_disagree: bool = False
+    notes: list[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.council, self.notes = with_repository_config(self.council, self.checkout.trusted)
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.checkout.head, self.services.masker)
+
+    @cached_property
+    def before(self) -> Source | None:
+        base = self.checkout.merge_base
+        return Source(base, self.services.masker) if base else None
+
+    def why_skipped(self, file: ChangedFile) -> str | None:
+        return why_skipped(file, self.council.exclude, self.before)
+
+    def is_readable(self, file: ChangedFile) -> bool:
+        return not (self.why_skipped(file) or why_unreadable(file))
+
+    @cached_property
+    def files(self) -> list[ChangedFile]:
+        """What members read, with secrets masked."""
+        readable = filter(self.is_readable, self.checkout.change.files)
+        return [masked(file, self.source, self.before) for file in readable]
+
+    @cached_property
+    def rules(self) -> list[tuple[str, str]]:
+        trusted = Source(self.checkout.trusted, self.services.masker)
+        return team_rules(self.council.instructions, trusted, [file.path for file in self.files])
+
+    @cached_property
+    def plan(self) -> Plan:
+        labels = [label for owner in (self.pull, self.ticket) if owner for label in owner.labels]
+        signals = Signals(self.files, labels, self.people_disagree, bool(self.criteria))
+        with_model = bool(self.services.model) or self.flags.plan_only
+        plan = make_plan(self.council, self.flags, signals, with_model=with_model)
+        for model in filter(None, [plan.model, *(member.model for member in plan.members)]):
+            price_of(model, self.services.config.prices)
+        return plan
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all but the code that a verdict depends on."""
+        others = [*(sibling.pull for sibling in self.siblings), *self.merged]
+        inputs = (
+            self.plan.model_dump_json(
+                exclude={"why", "timeout", "fail_on", "output", "max_inline_comments"}
+            ),
+            [member.brief for member in self.plan.members],
+            [text for name, text in vars(prompts).items() if name.isupper()],
+            COUNCIL_TOOLS,
+            self.council.exclude,
+            self.rules,
+            list(self.criteria),
+            sorted(pull.ref.key for pull in others),
+        )
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]

@@ -1,0 +1,134 @@
+"""One verdict over several pull requests, each reviewed with the others in view."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from council_bot.council.criteria import strongest
+from council_bot.council.decide import decide
+from council_bot.council.run import Run
+from council_bot.council.siblings import Sibling
+from council_bot.council.verdict import Criterion
+from council_bot.errors import CouncilError, Interrupted
+from council_bot.flows.assignment import Assignment
+from council_bot.flows.linked import Linked
+from council_bot.flows.pull_publish import publish_pull
+from council_bot.flows.pull_review import check_out, review_pull
+from council_bot.flows.subject import Subject
+from council_bot.members.catalogue import AUTO
+from council_bot.pulls import PullRequest
+from council_bot.reports.outcome import TicketOutcome
+from council_bot.tickets.criteria import read_criteria
+
+
+@dataclass
+class Reviewed:
+    """A verdict, with what it takes to publish it or to act on it."""
+
+    outcome: TicketOutcome
+    subjects: dict[str, Subject]  # by pull request key
+    refusals: list[str] = field(default_factory=list)
+
+    @property
+    def pulls(self) -> list[PullRequest]:
+        return [run.pull for run in self.outcome.runs if run.pull]
+
+
+def prepare(work: Assignment, linked: Linked) -> tuple[dict[str, Subject], list[Run]]:
+    """A subject for each pull request, and a failed run for each that cannot be reviewed."""
+    criteria = read_criteria(work.ticket) if work.ticket else []
+    subjects, failed = {}, []
+    for pull in linked.ready:
+        work.services.progress(f"Fetching {pull.ref.label} at {pull.head[:7]}")
+        try:
+            subject = Subject(
+                work.services, check_out(work, pull), work.council, work.flags, pull, work.ticket
+            )
+        except Interrupted:
+            raise
+        except CouncilError as error:
+            failed.append(_failed(work, pull, error))
+            continue
+        subject.criteria, subject.merged = criteria, linked.merged
+        if (work.flags.preset or subject.council.default_preset).lower() == AUTO:
+            opinions = work.services.forges.of(pull.ref).opinions(pull)
+            subject.people_disagree = len({opinion.approves for opinion in opinions}) > 1
+        subjects[pull.ref.key] = subject
+    everyone = [Sibling(s.pull, s.files, s.source) for s in subjects.values() if s.pull]
+    for subject in subjects.values():
+        subject.siblings = [other for other in everyone if other.pull is not subject.pull]
+    return subjects, failed
+
+
+async def review_pulls(work: Assignment, linked: Linked) -> Reviewed:
+    """The caller holds their leases. Nothing is published but the pending status."""
+    subjects, runs = prepare(work, linked)
+    # One that is interrupted does not stop the others, whose calls are being paid for.
+    results = await asyncio.gather(
+        *(_review(work, subject) for subject in subjects.values()), return_exceptions=True
+    )
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+        runs.append(result)
+    outcome = TicketOutcome(
+        key=work.ticket.key if work.ticket else "",
+        runs=runs,
+        criteria=_agree_on_criteria(work, runs),
+        reused={run.id for run in runs if run.occasion != work.marker},
+        notes=list(linked.notes),
+    )
+    return Reviewed(outcome, subjects)
+
+
+async def publish_pulls(work: Assignment, reviewed: Reviewed) -> None:
+    for run in reviewed.outcome.runs:
+        assert run.pull
+        subject = reviewed.subjects.get(run.pull.ref.key)
+        change = subject.checkout.change if subject else None
+        reviewed.refusals += await publish_pull(work.at_heads([run.pull]), run, change)
+    reviewed.outcome.notes += reviewed.refusals
+
+
+async def _review(work: Assignment, subject: Subject) -> Run:
+    assert subject.pull
+    try:
+        return await review_pull(work.at_heads([subject.pull]), subject)
+    except Interrupted:
+        raise
+    except CouncilError as error:
+        return _failed(work, subject.pull, error)
+
+
+def _failed(work: Assignment, pull: PullRequest, error: CouncilError) -> Run:
+    run = next(work.runs_of(pull.ref), None)
+    if not (run and run.occasion == work.marker and run.head == pull.head and not run.verdict):
+        run = work.new_run(target=pull.url, pull=pull, head=pull.head)
+    work.services.finish(run, work.guard, work.services.masker.mask(str(error)))
+    return run
+
+
+def _agree_on_criteria(work: Assignment, runs: Sequence[Run]) -> list[Criterion]:
+    """One judgement for the ticket, which every pull request's verdict is then held to."""
+    heads = {run.pull.ref.key: run.pull.head for run in runs if run.pull}
+    judged = [run for run in runs if run.verdict and run.verdict.criteria]
+    current = [run for run in judged if run.siblings.items() <= heads.items()] or judged
+
+    def counts(run: Run, criterion: Criterion) -> bool:
+        # Evidence in a pull request that has not moved is as good as it was.
+        at_home = run.pull is not None and criterion.repository == run.pull.ref.repository
+        return run in current or (at_home and criterion.state == "met")
+
+    columns = zip(*(run.verdict.criteria for run in judged if run.verdict), strict=True)
+    criteria = [
+        strongest([view for run, view in zip(judged, views, strict=True) if counts(run, view)])
+        for views in columns
+    ]
+    for run in judged:
+        assert run.verdict and run.plan
+        siblings = {key: heads.get(key, head) for key, head in run.siblings.items()}
+        if (run.verdict.criteria, run.siblings) != (criteria, siblings):
+            run.siblings = siblings
+            run.verdict = decide(run.plan, run.verdict.model_copy(update={"criteria": criteria}))
+            work.services.save(run, work.guard)
+    return criteria

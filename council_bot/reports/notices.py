@@ -1,0 +1,72 @@
+"""What the bot says on a ticket besides a verdict, in wiki markup."""
+
+from collections.abc import Sequence
+
+from council_bot.council.run import Run
+from council_bot.flows.request import Action, OpenRequest, Request
+from council_bot.reports import wiki, words
+
+COMMANDS = {
+    "council": ("[preset] [fresh]", "The council reviews this ticket's pull requests."),
+    "review": ("", "A single reviewer does."),
+    "iterate": ("[ids]", "The bot fixes the findings, runs the checks, pushes and reviews again."),
+    "ship": ("", "The bot builds the ticket if it has no pull request, and sees it through."),
+    "dismiss": ("ID reason", "Sets a finding aside for good."),
+    "status": ("", "Shows what is running, and the latest verdict."),
+    "cancel": ("", "Stops what is running."),
+    "help": ("", "Shows this list."),
+}
+_WORK: dict[Action, str] = {
+    "council": "The council's review",
+    "review": "The review",
+    "push": "The review of a new commit",
+    "iterate": "Fixing the findings",
+    "ship": "Shipping",
+    "dismiss": "The dismissal",
+}
+
+HELP = "\n".join(
+    [
+        "*Commands.* Start a line of a comment with one.",
+        *(
+            f"* {text} " + wiki.code(f"/jira:{name} {wiki.inline(arguments)}".strip())
+            for name, (arguments, text) in COMMANDS.items()
+        ),
+        "",
+        "Iterate, ship and dismiss are for the assignee and the project's configured groups.",
+    ]
+)
+
+
+def acknowledgement(request: Request) -> str:
+    return f"*Received.* {_WORK[request.action]} is under way. This comment will show the result."
+
+
+def unknown_command(word: str, hint: str) -> str:
+    problem = wiki.inline(f'There is no command "{word[:40]}". {hint}')
+    return f"*Not understood.* {problem} For the list, comment {wiki.code('/jira:help')}."
+
+
+def cancelling(requests: Sequence[Request]) -> str:
+    if not requests:
+        return "*Nothing to cancel.* No run is under way for this ticket."
+    stopped = dict.fromkeys(_WORK[request.action].lower() for request in requests)
+    return f"*Cancelled:* {', '.join(stopped)}."
+
+
+def status(under_way: Sequence[OpenRequest], runs: Sequence[Run]) -> str:
+    lines = [f"* {_WORK[entry.request.action]}: {_progress(entry)}." for entry in under_way]
+    for run in runs:
+        assert run.pull and run.verdict
+        facts = words.DOT.join([words.DECISIONS[run.verdict.decision], *words.figures(run)])
+        lines.append(f"* {wiki.link(run.pull.ref.label, run.pull.url)}: {wiki.inline(facts)}")
+    headline = "*Status.*" if under_way else "*Status.* Nothing is running."
+    if not lines:
+        headline += f" There is no verdict yet; comment {wiki.code('/jira:council')} for one."
+    return "\n".join([headline, *lines])
+
+
+def _progress(entry: OpenRequest) -> str:
+    if entry.state == "waiting" and entry.request.waiting_for:
+        return f"waiting for {wiki.inline(entry.request.waiting_for)}"
+    return entry.state

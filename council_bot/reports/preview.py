@@ -1,0 +1,58 @@
+"""What `--dry-run` shows in place of a verdict."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from council_bot.council.run import Plan
+from council_bot.council.verdict import FileState
+from council_bot.reports import words
+from council_bot.reports.document import SCHEMA
+from council_bot.reports.text import one_line
+
+
+class Estimate(BaseModel):
+    target: str
+    head: str
+    plan: Plan
+    files: list[FileState]  # as they would end
+    parts: int
+    first_round_usd: float
+    cap_usd: float
+    notes: list[str]
+
+    def document(self) -> dict[str, Any]:
+        plan = self.plan.model_dump(mode="json", exclude={"members"})
+        members = [member.name for member in self.plan.members]
+        own = self.model_dump(mode="json", exclude={"plan"})
+        return {"schema": SCHEMA, "dry_run": True, **own, **plan, "members": members}
+
+
+def preview(estimate: Estimate) -> str:
+    plan = estimate.plan
+    members = [m.name + (" (lead)" if m.name == plan.lead else "") for m in plan.members]
+    cost = (
+        f"about {words.dollars(estimate.first_round_usd)} for the first round, in "
+        f"{words.counted(estimate.parts, 'part')}; the cap is {words.dollars(estimate.cap_usd)}"
+    )
+    facts = {
+        "Target": f"{estimate.target} at {words.short(estimate.head)}" if estimate.target else "",
+        "Method": words.method(plan),
+        "Members": ", ".join(members) or "none; analyzers only",
+        "Abstaining": ", ".join(plan.abstained),
+        "Model": plan.model or "",
+        "Cost": cost if plan.model else "",
+        "Files": "" if estimate.files else "nothing changed",
+    }
+    lines = [
+        "Dry run: no model was called, and nothing was posted.",
+        *(f"{name}: {text}" for name, text in facts.items() if text),
+        *map(_file, estimate.files),
+        *estimate.notes,
+    ]
+    return "\n".join(map(one_line, lines))
+
+
+def _file(file: FileState) -> str:
+    fate = "read" if file.state == "reviewed" else f"{file.state} ({file.why})"
+    return f"- {file.path} +{file.added} -{file.deleted}: {fate}"

@@ -1,0 +1,3 @@
+from workers.cli.app import main
+
+main()

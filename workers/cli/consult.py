@@ -1,0 +1,55 @@
+"""`council-bot consult`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from council_bot.change.source import Source
+from council_bot.errors import ConfigError
+from council_bot.flows.consult import advisers, as_material, consult
+from council_bot.flows.guard import Guard
+from council_bot.flows.subject import with_repository_config
+from council_bot.reports import terminal
+from integrations.git.local import local_files
+from workers.cli.order import Order
+from workers.cli.output import progress, show
+from workers.cli.session import run_async, services_for
+from workers.wiring import Wiring
+
+LEAVING = ("exit", "quit")
+
+
+def run_consult(wiring: Wiring, question: str | None, members: Sequence[str]) -> int:
+    if question is not None and not question.strip():
+        raise ConfigError("The question is empty. Give one, or none at all for a prompt.")
+    order = Order()
+    files, trusted = local_files(Path.cwd())
+    plan = advisers(with_repository_config(wiring.config.council, trusted)[0], members)
+    services = services_for(wiring, order)
+
+    async def ask(text: str) -> bool:
+        shared = as_material(services, text)
+        masked = services.masker.mask(text)
+        run = services.new_run(kind="consult", target=str(Path.cwd()), question=masked, plan=plan)
+        source = Source(files, services.masker)
+        await consult(services, run, services.conversations(run, Guard()), source, shared)
+        silent = [advice for advice in run.advice if advice.risk is None]
+        answered = 2 * len(silent) < len(run.advice)
+        services.finish(run, Guard(), None if answered else silent[0].concern)
+        show(terminal.advice(run))
+        return answered
+
+    questions = [question] if question else _prompts()
+    answered = [run_async(wiring, order, ask(text)) for text in questions]
+    return 0 if all(answered) else 2
+
+
+def _prompts() -> Iterator[str]:
+    progress("Ask a question or describe a plan. Ctrl-D or `exit` leaves.")
+    while True:
+        print("council> ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        if not line or line.strip().lower() in LEAVING:
+            return
+        if line.strip():
+            yield line.strip()

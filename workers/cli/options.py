@@ -1,0 +1,28 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+
+def choice(help: str, *names: str) -> Any:
+    return typer.Option(*names, case_sensitive=False, help=help)
+
+
+Format = Literal["text", "markdown", "json", "sarif"]
+FormatOption = Annotated[Format, choice("How the result is written.", "--format")]
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The operator's config. Default: $COUNCIL_CONFIG."),
+]
+NoModelOption = Annotated[
+    bool, typer.Option("--no-model", help="Run the analyzers alone. Needs no key.")
+]
+MembersOption = Annotated[
+    list[str] | None, typer.Option(metavar="NAMES", help="Seat these members, comma-separated.")
+]
+
+
+def names(values: list[str] | None) -> tuple[str, ...]:
+    return tuple(name for value in values or () for name in value.replace(",", " ").split())

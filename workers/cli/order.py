@@ -1,0 +1,69 @@
+"""What a `review` command asked for. A run keeps it, so that `--resume` needs nothing else."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from council_bot.council.plan import Flags
+from council_bot.council.run import Run
+from council_bot.errors import ConfigError
+from council_bot.ports import Archive
+
+TICKET_KEY = re.compile(r"[A-Za-z][A-Za-z0-9_]*-[0-9]+")
+NUMBERED = re.compile(r"(?P<repository>[\w~][^\s]*/[^\s:#]+)[:#](?P<number>[0-9]{1,10})")
+
+
+class Order(BaseModel, frozen=True):
+    target: str | None = None
+    flags: Flags = Flags()
+    changed_only: bool = False
+    diff_base: str | None = None
+    sarif: list[Path] = []
+    no_model: bool = False
+    dry_run: bool = False
+    post: bool = False
+    auto_fix: bool = False
+    fix_dry_run: bool = False
+
+    @classmethod
+    def checked(cls, **values: Any) -> "Order":
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise ConfigError(f"--{fault['loc'][-1]} {fault['input']}: {fault['msg']}.") from None
+
+    @property
+    def calls_a_model(self) -> bool:
+        return not (self.no_model or self.dry_run)
+
+    @property
+    def kind(self) -> Literal["path", "pull", "ticket"]:
+        target = self.target
+        if not target:
+            raise ConfigError("Name what to review: a path, a URL, repo:number or an issue key.")
+        if "://" not in target and Path(target).exists():
+            return "path"
+        if TICKET_KEY.fullmatch(target):
+            return "ticket"
+        return "pull" if "://" in target or NUMBERED.fullmatch(target) else "path"
+
+    def resuming(self, run: Run) -> "Order":
+        """The run's own order, with what this command says about time and about writing."""
+        stored = Order.model_validate(run.options)
+        changes = {name: getattr(self.flags, name) for name in ("timeout", "fail_on")}
+        given = {name: value for name, value in changes.items() if value}
+        flags = stored.flags.model_copy(update={**given, "fresh": False})
+        now = ("dry_run", "post", "auto_fix", "fix_dry_run")
+        update = {name: getattr(self, name) for name in now}
+        target = stored.target or run.ticket or run.target
+        return stored.model_copy(update={**update, "flags": flags, "target": target})
+
+
+def stored_run(archive: Archive, run_id: str, kind: str) -> Run:
+    run = archive.load(run_id.strip())
+    if run is None or run.kind != kind:
+        raise ConfigError(f"No {kind} run has the id {run_id}. `council-bot history` lists them.")
+    return run

@@ -1,0 +1,60 @@
+"""Results go to standard output, and progress to standard error."""
+
+import json
+import sys
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from council_bot.council.run import Run
+from council_bot.pulls import Dialect
+from council_bot.reports import terminal, words
+from council_bot.reports.document import document, ticket_document
+from council_bot.reports.outcome import TicketOutcome
+from council_bot.reports.pull import summary
+from council_bot.reports.sarif import sarif
+from council_bot.reports.text import safe
+from workers.cli.options import Format
+
+PLAIN_MARKDOWN = Dialect(max_chars=1_000_000, html=True, suggestions=None, ranges=False)
+
+
+def progress(message: str, run_id: str | None = None) -> None:
+    print(safe(message), file=sys.stderr, flush=True)
+
+
+def show(text: Text) -> None:
+    Console(soft_wrap=True, highlight=False).print(text)
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def show_outcome(outcome: TicketOutcome, form: Format) -> None:
+    """An outcome with no key is one run that no ticket asked for."""
+    runs = outcome.runs
+    if form == "json":
+        show_json(ticket_document(outcome) if outcome.key else document(runs[0]))
+    elif form == "sarif":
+        show_json(sarif(runs))
+    elif form == "markdown":
+        print("\n\n".join(summary(run, PLAIN_MARKDOWN) for run in words.worst_first(runs)))
+    else:
+        show(terminal.ticket_report(outcome))
+
+
+def exit_code(outcome: TicketOutcome) -> int:
+    """0 to pass, 1 to hold the change back, 2 where there is no verdict to go by."""
+    if outcome.decision == "changes_requested":
+        return 1
+    return max(map(_code, outcome.runs), default=2)
+
+
+def _code(run: Run) -> int:
+    verdict = run.verdict
+    if verdict is None or run.plan is None or verdict.decision == "incomplete":
+        return 2
+    lenient = run.plan.fail_on == "changes_requested"
+    return 0 if verdict.decision == "approved" or lenient or not verdict.files else 1

@@ -1,0 +1,73 @@
+"""What the one-off commands share: their services, their target and their event loop."""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from council_bot.errors import ConfigError
+from council_bot.flows.assignment import Assignment
+from council_bot.flows.guard import Guard
+from council_bot.flows.linked import Linked, find_pulls
+from council_bot.flows.services import Connected, Services
+from council_bot.ports import Analyzer
+from council_bot.pulls import PullRef
+from workers.cli.order import NUMBERED, Order
+from workers.cli.output import progress
+from workers.wiring import Wiring
+
+_T = TypeVar("_T")
+
+
+def services_for(wiring: Wiring, order: Order, analyzers: Sequence[Analyzer] = ()) -> Services:
+    return wiring.services(progress, with_model=order.calls_a_model, analyzers=analyzers)
+
+
+def targeted(
+    wiring: Wiring, order: Order, analyzers: Sequence[Analyzer] = ()
+) -> tuple[Assignment, Linked]:
+    """The work on a ticket or on one pull request, and the pull requests that it covers."""
+    assert order.target
+    services = wiring.connected(services_for(wiring, order, analyzers), wiring.memory())
+    guard = Guard(writes=order.post and not order.dry_run)
+    options = order.model_dump(mode="json")
+    work = Assignment(services, guard, f"cli-{uuid4().hex[:10]}", order.flags, options=options)
+    if order.kind != "ticket":
+        ref, linked = _pull_ref(services, order.target), Linked()
+        pull = services.forges.of(ref).pull(ref)
+        if pull.state != "open":
+            raise ConfigError(f"{ref.label} is {pull.state}. Name a pull request that is open.")
+        linked.add(pull.model_copy(update={"draft": False}))  # named outright, a draft is wanted
+        return work, linked
+    work = replace(work, ticket=services.tracker.ticket(order.target.upper()))
+    if guard.writes and work.project.shadow:
+        raise ConfigError(
+            f"The project {work.the_ticket.project} is in shadow mode, which writes nothing. "
+            "Set `shadow: false` for it, or leave the writing out."
+        )
+    return work, find_pulls(work)
+
+
+def run_async(wiring: Wiring, order: Order, work: Coroutine[Any, Any, _T]) -> _T:
+    async def main() -> _T:
+        try:
+            return await work
+        finally:
+            if order.calls_a_model:
+                await wiring.model.close()
+
+    return asyncio.run(main())
+
+
+def _pull_ref(services: Connected, target: str) -> PullRef:
+    if ref := services.forges.locate(target):
+        return ref
+    if numbered := NUMBERED.fullmatch(target):
+        repo = services.forges.repository(numbered["repository"])
+        return PullRef(forge=repo.forge.url, repository=repo.name, number=int(numbered["number"]))
+    hosts = ", ".join(forge.url for forge in services.forges.all)
+    raise ConfigError(
+        f"{target} is not a pull request on a configured forge ({hosts}). "
+        "Check the address, or add its host under `forges:` in the operator's config."
+    )

@@ -1,0 +1,1 @@
+"""The whole service, against stand-ins for Jira and GitHub."""

@@ -1,0 +1,129 @@
+"""`council-bot demo`: plays the developer, and shows the ticket."""
+
+import json
+import signal
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from council_bot.errors import CouncilError
+from council_bot.reports import wiki
+from council_bot.reports.marker import marker_of
+from workers.cli.output import progress
+from workers.demo import shop
+from workers.demo.stage import DEVELOPER, PROJECT, Stage, staged
+
+KEY = f"{PROJECT}-1"
+BRANCH = f"{KEY}-refunds"
+PATIENCE_SECONDS = 1800
+NO_MODEL = "No model runs, so only the analyzers review. With ANTHROPIC_API_KEY the council sits."
+
+
+def run_demo(environ: Mapping[str, str], flow: str, *, once: bool, no_model: bool) -> None:
+    with_model = not no_model and bool(environ.get("ANTHROPIC_API_KEY", "").strip())
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    progress("Starting stand-ins for Jira and GitHub, and the real service against them.")
+    with staged(environ, with_model=with_model) as stage:
+        print("\n".join([*([] if with_model else [NO_MODEL]), *stage.notes, ""]), flush=True)
+        demo = _Demo(stage)
+        demo.play(flow, with_model)
+        if not once:
+            with suppress(KeyboardInterrupt):
+                demo.take_comments()
+
+
+class _Demo:
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._jira, self._github = stage.jira, stage.github
+        self._shown: dict[str, str] = {}
+        self._log_read = 0
+        self._github.on_push = self._play_ci
+
+    def play(self, flow: str, with_model: bool) -> None:
+        self._wait_for_first_poll()
+        if flow == "ship" and with_model:
+            self._jira.add_ticket(
+                KEY, shop.TOTAL_SUMMARY, shop.TOTAL_DESCRIPTION, assignee=DEVELOPER
+            )
+        else:
+            self._open_pull(
+                shop.nearly_right_refunds() if flow == "ship" else shop.faulty_refunds()
+            )
+        if flow != "ship":
+            progress(f"{KEY} moves to In Review.")
+            self._jira.move(KEY, "In Review", DEVELOPER)
+            self._wait_for_the_bot()
+        if flow != "review":
+            self._comment(f"/jira:{flow}")
+        self._show()
+
+    def take_comments(self) -> None:
+        progress(f"Type a comment for {KEY}, such as /jira:iterate or /jira:help. Ctrl-C stops.")
+        for line in filter(None, map(str.strip, sys.stdin)):
+            self._comment(line)
+            self._show()
+        self._stage.service.wait()
+
+    def _open_pull(self, files: Mapping[str, str]) -> None:
+        self._jira.add_ticket(KEY, shop.REFUND_SUMMARY, shop.REFUND_DESCRIPTION, assignee=DEVELOPER)
+        self._play_ci(shop.REPOSITORY, BRANCH, self._github.push(shop.REPOSITORY, BRANCH, files))
+        pull = self._github.open_pull(shop.REPOSITORY, BRANCH, f"{KEY} {shop.REFUND_SUMMARY}")
+        self._jira.link_pull(KEY, pull.url)
+
+    def _play_ci(self, repository: str, branch: str, commit: str) -> None:
+        """The stand-in has no CI of its own, so the demo marks each commit as passed."""
+        self._github.set_status(repository, commit, "ci", "success")
+
+    def _comment(self, text: str) -> None:
+        progress(f"The developer comments: {text}")
+        self._jira.comment(KEY, DEVELOPER, text)
+        self._wait_for_the_bot()
+
+    def _wait_for_first_poll(self) -> None:
+        for _ in self._ticks():
+            if (url := self._stage.wiring.ledger_url()) is not None:
+                self._ledger = self._stage.wiring.ledger(url)
+                if self._ledger.health().polled_at:
+                    return
+
+    def _wait_for_the_bot(self) -> None:
+        """Until a poll has seen all that happened so far, and what it queued is done."""
+        began = time.time()
+        for _ in self._ticks():
+            polled = self._ledger.health().polled_at
+            if polled and polled.timestamp() > began and not self._is_busy():
+                return
+
+    def _is_busy(self) -> bool:
+        return any(
+            entry.state != "waiting" or entry.request.waiting_for != "an answer"
+            for entry in self._ledger.open_requests()
+        )
+
+    def _ticks(self) -> Iterator[None]:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            last = self._relay_log()
+            if self._stage.service.poll() is not None:
+                raise CouncilError(f"The demo's service stopped. {last or self._relay_log()}")
+            yield
+            time.sleep(0.1)
+        raise CouncilError("The demo did not finish. Its log above says what it was waiting for.")
+
+    def _relay_log(self) -> str:
+        lines = self._stage.log.read_text().split("\n")[:-1]
+        news, self._log_read = lines[self._log_read :], len(lines)
+        for line in news:
+            progress("  " + (json.loads(line)["message"] if line.startswith("{") else line))
+        return "".join(news[-1:])
+
+    def _show(self) -> None:
+        labels = ", ".join(self._jira.labels(KEY)) or "no label"
+        print(f"\n=== {KEY} | {self._jira.status(KEY)} | {labels} ===")
+        for comment in self._jira.comments(KEY):
+            if self._shown.get(comment.id) != comment.body:
+                self._shown[comment.id] = body = comment.body
+                text = body.rpartition("\n")[0] if marker_of(body) else body
+                print(f"\n--- {comment.author} ---\n{wiki.plain(text).strip()}", flush=True)

@@ -1,0 +1,37 @@
+"""A job's outer edge, in the work horse."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from council_bot.errors import CouncilError
+from council_bot.flows.dispatch import dispatch
+from council_bot.flows.request import Later, Request
+from council_bot.flows.services import Services
+from council_bot.ports import Lease
+from workers.wiring import Wiring
+
+log = logging.getLogger(__name__)
+
+
+def perform(
+    wiring: Wiring, services: Services, ledger_url: str, request: Request, claim: Lease
+) -> Later | None:
+    about = {"ticket": request.ticket_key, "request": request.id}
+
+    def progress(message: str, run_id: str | None = None) -> None:
+        log.info("%s", message, extra=about | {"run": run_id})
+
+    ledger = wiring.ledger(ledger_url)
+    connected = wiring.connected(replace(services, progress=progress), ledger)
+    try:
+        later = asyncio.run(dispatch(connected, ledger, request, claim))
+    except CouncilError:
+        raise
+    except Exception:
+        log.exception("The job failed", extra=about)
+        bug = f"This is a fault in council-bot. The operator's log has it under {request.id}."
+        later = asyncio.run(dispatch(connected, ledger, request, claim, bug))
+    progress(f"Waiting for {later.request.waiting_for}" if later else f"Done: {request.action}")
+    wiring.tidy()
+    return later

@@ -1,0 +1,101 @@
+"""The long-running commands: which processes each one keeps alive."""
+
+import logging
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from importlib import import_module
+
+from council_bot.errors import ConfigError
+from council_bot.flows.poll import review_statuses
+from council_bot.flows.request import Lane
+from council_bot.members.prices import price_of
+from workers.jobs import perform
+from workers.logs import start_logging
+from workers.poller import run_poller
+from workers.pool import worker
+from workers.private_server import private_server
+from workers.supervisor import supervise
+from workers.wiring import Wiring
+
+log = logging.getLogger(__name__)
+
+Children = dict[str, Callable[[], None]]
+
+
+def poll(wiring: Wiring) -> None:
+    url = _redis_url(wiring)
+    _check_jira(wiring)
+    _start(wiring, url, _poller(wiring, url))
+
+
+def work(wiring: Wiring, *, with_model: bool) -> None:
+    url = _redis_url(wiring)
+    _start(wiring, url, _workers(wiring, url, with_model))
+
+
+def up(wiring: Wiring, *, with_model: bool) -> None:
+    _check_jira(wiring)
+    server = nullcontext(wiring.redis_url) if wiring.redis_url else private_server(wiring.state_dir)
+    with server as url:
+        _start(wiring, url, _workers(wiring, url, with_model) | _poller(wiring, url))
+
+
+def _start(wiring: Wiring, url: str, children: Children) -> None:
+    wiring.ledger(url).health()  # a server that cannot be reached is an error now, not a loop
+    start_logging(wiring.loading_scanner.result().mask)
+    log.info("Starting: %s", ", ".join(children))
+    supervise(children)
+
+
+def _poller(wiring: Wiring, url: str) -> Children:
+    return {"poller": partial(run_poller, wiring, url)}
+
+
+def _workers(wiring: Wiring, url: str, with_model: bool) -> Children:
+    """All that a job needs is loaded here once, before any fork."""
+    config = wiring.config
+    _check_config(wiring)
+    wiring.tracker()
+    services = wiring.services(lambda message, run_id=None: None, with_model=with_model)
+    if with_model:
+        price_of(config.council.model, config.prices)
+    import_module("integrations.checks.sandbox")
+    job = partial(perform, wiring, services, url)
+    counts: dict[Lane, int] = {
+        "commands": 1,
+        "reviews": config.service.workers,
+        "fixes": config.service.fix_workers,
+    }
+    return {
+        f"{lane}-{number}": partial(worker, partial(wiring.ledger, url), lane, config.projects, job)
+        for lane, count in counts.items()
+        for number in range(1, count + 1)
+    }
+
+
+def _redis_url(wiring: Wiring) -> str:
+    if not wiring.redis_url:
+        raise ConfigError(
+            "REDIS_URL is not set. Set it, or run `council-bot up`, which needs none."
+        )
+    return wiring.redis_url
+
+
+def _check_config(wiring: Wiring) -> None:
+    if not wiring.config.projects:
+        raise ConfigError(
+            "No Jira project is set up. Run `council-bot init`, and name the file that it writes "
+            "with --config or COUNCIL_CONFIG."
+        )
+    forges = wiring.forges()
+    for project in wiring.config.projects.values():
+        for entry in project.repositories:
+            forges.repository(entry)
+
+
+def _check_jira(wiring: Wiring) -> None:
+    tracker = wiring.tracker()
+    _check_config(wiring)
+    tracker.whoami()
+    review_statuses(wiring.config, tracker)

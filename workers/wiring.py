@@ -1,0 +1,187 @@
+"""From the environment and the operator's config to adapters.
+
+Each heavy library is imported where it is first needed, so a command loads only what it uses.
+"""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from platformdirs import user_cache_path, user_state_path
+
+from council_bot.config.document import MAX_BYTES
+from council_bot.config.load import read_config
+from council_bot.config.operator import Config
+from council_bot.errors import ConfigError, CouncilError
+from council_bot.flows.forges import Forges
+from council_bot.flows.services import Connected, Services
+from council_bot.members.catalogue import Catalogue
+from council_bot.ports import Analyzer, Archive, Memory, Progress, Sandbox, Tracker, Wallet
+from integrations.analyzers.ruff import Ruff
+from integrations.analyzers.secrets import SecretScanner
+from integrations.claude.model import Claude
+from integrations.git.clones import Clones
+from integrations.storage.sqlite import SqliteArchive, SqliteWallet
+from workers.credentials import secret_values
+
+if TYPE_CHECKING:
+    from integrations.storage.ledger import RedisLedger
+
+APP = "council-bot"
+TIDY_EVERY = timedelta(hours=1)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def read_file(path: Path, limit: int, what: str) -> bytes:
+    """At most one byte past the limit, which is enough for its reader to refuse it."""
+    try:
+        with path.open("rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise ConfigError(
+            f"{what} {path} cannot be read: {error.strerror}. Check the path."
+        ) from None
+
+
+class Wiring:
+    def __init__(self, environ: Mapping[str, str], config_path: Path | None = None) -> None:
+        self.environ = {name: value for name, value in environ.items() if value.strip()}
+        if config_path:
+            self.environ["COUNCIL_CONFIG"] = str(config_path)
+        state = self.environ.get("COUNCIL_STATE_DIR")
+        self.state_dir = Path(state).expanduser() if state else user_state_path(APP)
+        self.redis_url = self.environ.get("REDIS_URL")
+
+    @cached_property
+    def config(self) -> Config:
+        if not (name := self.environ.get("COUNCIL_CONFIG")):
+            return Config()
+        content = read_file(Path(name).expanduser(), MAX_BYTES, "The config file")
+        return read_config(content, name, Catalogue)
+
+    @cached_property
+    def loading_scanner(self) -> Future[SecretScanner]:
+        """Its rules load on a thread, beside whatever the caller loads next."""
+        known = secret_values(self.environ, self.config.forges)
+        loader = ThreadPoolExecutor(1)
+        future = loader.submit(SecretScanner, user_cache_path(APP) / "rules", known)
+        loader.shutdown(wait=False)
+        return future
+
+    def start_loading(self) -> None:
+        _ = self.loading_scanner
+
+    @cached_property
+    def model(self) -> Claude:
+        return Claude(self.config.provider, self.environ)
+
+    @cached_property
+    def archive(self) -> Archive:
+        if not self.redis_url:
+            return SqliteArchive(self.state_dir / "archive.sqlite")
+        from integrations.storage.connection import connect
+        from integrations.storage.redis_store import RedisArchive
+
+        return RedisArchive(connect(self.redis_url))
+
+    @cached_property
+    def wallet(self) -> Wallet:
+        """Beside the archive, so that one-off commands and the service share one daily cap."""
+        if not self.redis_url:
+            return SqliteWallet(self.state_dir / "archive.sqlite")
+        from integrations.storage.connection import connect
+        from integrations.storage.redis_store import RedisWallet
+
+        return RedisWallet(connect(self.redis_url))
+
+    @property
+    def git(self) -> Clones:
+        return Clones(self.state_dir / "git", self.environ)
+
+    def sandbox(self) -> Sandbox:
+        from integrations.checks.sandbox import open_sandbox
+
+        return open_sandbox(self.config, self.environ)
+
+    def ledger_url(self) -> str | None:
+        """REDIS_URL, or the server of an `up` that is running on this state folder."""
+        from workers.private_server import running_private_server
+
+        return self.redis_url or running_private_server(self.state_dir)
+
+    def ledger(self, url: str) -> "RedisLedger":
+        from integrations.storage.connection import connect
+        from integrations.storage.ledger import RedisLedger
+
+        config = self.config
+        return RedisLedger(connect(url), config.service.lease_seconds, config.retention.run_days)
+
+    def memory(self) -> Memory:
+        from integrations.storage.local import LocalMemory
+
+        if url := self.ledger_url():
+            return self.ledger(url)
+        return LocalMemory(self.state_dir / "memory", self.config.retention.run_days)
+
+    def tracker(self) -> Tracker:
+        """A new one each time, as a forked job must not share its parent's sockets."""
+        if missing := [name for name in ("JIRA_URL", "JIRA_API_TOKEN") if name not in self.environ]:
+            raise ConfigError(
+                f"Set {' and '.join(missing)} to reach Jira. Jira Cloud needs JIRA_EMAIL too."
+            )
+        from integrations.jira.tracker import JiraTracker
+
+        url, token = self.environ["JIRA_URL"], self.environ["JIRA_API_TOKEN"]
+        return JiraTracker(url, self.environ.get("JIRA_EMAIL"), token, self.config.jira)
+
+    def forges(self) -> Forges:
+        from integrations.forges.registry import open_forge
+
+        return Forges([open_forge(settings, self.environ) for settings in self.config.forges])
+
+    def services(
+        self, progress: Progress, *, with_model: bool, analyzers: Sequence[Analyzer] = ()
+    ) -> Services:
+        model = self.model if with_model else None
+        loading = self.loading_scanner
+        if model:
+            model.warm()
+        scanner = loading.result()
+        return Services(
+            config=self.config,
+            model=model,
+            masker=scanner,
+            analyzers=[scanner, Ruff(), *analyzers],
+            archive=self.archive,
+            wallet=self.wallet,
+            clock=now,
+            progress=progress,
+        )
+
+    def connected(self, services: Services, memory: Memory) -> Connected:
+        return Connected(
+            **vars(services),
+            git=self.git,
+            forges=self.forges(),
+            memory=memory,
+            sandbox=self.sandbox(),
+            open_tracker=cache(self.tracker),
+        )
+
+    def tidy(self) -> None:
+        """Apply `retention`, unless this machine did so within the hour."""
+        stamp, retention = self.state_dir / "tidied", self.config.retention
+        with suppress(OSError, CouncilError):  # the next hour tries again
+            if stamp.exists() and now().timestamp() - stamp.stat().st_mtime < TIDY_EVERY.seconds:
+                return
+            stamp.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stamp.touch()
+            self.archive.prune(now() - timedelta(days=retention.run_days))
+            self.git.prune(now(), retention)
