@@ -3,7 +3,12 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.valkey", "tests.support.gitea"]
+pytest_plugins = [
+    "tests.support.command",
+    "tests.support.gitea",
+    "tests.support.valkey",
+    "tests.support.world",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -94,6 +94,11 @@ def covers(member: Member, path: str) -> bool:
     return not member.paths or matches(path, member.paths)
 
 
+def check_flags(council: Council, flags: Flags) -> None:
+    """A mistyped name is the asker's mistake, and must not become a verdict on the change."""
+    make_plan(council, flags, Signals(()), with_model=False)
+
+
 def make_plan(council: Council, flags: Flags, signals: Signals, *, with_model: bool) -> Plan:
     catalogue = Catalogue(council)
     wanted = (flags.preset or council.default_preset).strip().lower()

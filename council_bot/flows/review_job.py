@@ -43,8 +43,8 @@ async def review_ticket(job: Job) -> Later | None:
         linked = job.find_pulls()
         if _newer_push_follows(job, {pull.head for pull in linked.ready}):
             return None
-        job.take_over(linked)
         if not linked.ready:
+            job.take_over(linked)
             settings = job.work.services.config.service
             waited = (job.now - request.created_at).total_seconds()
             if request.author is None and not linked.found and waited < settings.link_wait_seconds:
@@ -52,7 +52,9 @@ async def review_ticket(job: Job) -> Later | None:
             await job.tell("Nothing to review.", linked.why_none(request.ticket_key))
             return None
         with job.work.holding(*(pull.ref.key for pull in linked.ready)) as work:
-            reviewed = await review_pulls(work, linked)
+            reviewed = prepare(work, linked)
+            job.take_over(linked)
+            await review_pulls(work, reviewed)
             await publish_pulls(work, reviewed)
             await publish_ticket(work, reviewed)
     return None
@@ -121,7 +123,6 @@ async def republish(job: Job, linked: Linked, runs: list[Run], preface: Sequence
     job.take_over(linked)
     criteria = next((run.verdict.criteria for run in runs if run.verdict), [])
     outcome = TicketOutcome(job.request.ticket_key, runs, criteria, {run.id for run in runs})
-    subjects, _ = prepare(job.work, linked)
-    reviewed = Reviewed(outcome, subjects)
+    reviewed = Reviewed(outcome, prepare(job.work, linked).subjects)
     await publish_pulls(job.work, reviewed)
     await publish_ticket(job.work, reviewed, preface)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from council_bot.council.criteria import strongest
 from council_bot.council.decide import decide
+from council_bot.council.plan import check_flags
 from council_bot.council.run import Run
 from council_bot.council.siblings import Sibling
 from council_bot.council.verdict import Criterion
@@ -34,8 +35,8 @@ class Reviewed:
         return [run.pull for run in self.outcome.runs if run.pull]
 
 
-def prepare(work: Assignment, linked: Linked) -> tuple[dict[str, Subject], list[Run]]:
-    """A subject for each pull request, and a failed run for each that cannot be reviewed."""
+def prepare(work: Assignment, linked: Linked) -> Reviewed:
+    """Fetch each pull request. One that cannot be reviewed gets a failed run, and no subject."""
     criteria = read_criteria(work.ticket) if work.ticket else []
     subjects, failed = {}, []
     for pull in linked.ready:
@@ -50,6 +51,7 @@ def prepare(work: Assignment, linked: Linked) -> tuple[dict[str, Subject], list[
             failed.append(_failed(work, pull, error))
             continue
         subject.criteria, subject.merged = criteria, linked.merged
+        check_flags(subject.council, work.flags)
         if (work.flags.preset or subject.council.default_preset).lower() == AUTO:
             opinions = work.services.forges.of(pull.ref).opinions(pull)
             subject.people_disagree = len({opinion.approves for opinion in opinions}) > 1
@@ -57,12 +59,13 @@ def prepare(work: Assignment, linked: Linked) -> tuple[dict[str, Subject], list[
     everyone = [Sibling(s.pull, s.files, s.source) for s in subjects.values() if s.pull]
     for subject in subjects.values():
         subject.siblings = [other for other in everyone if other.pull is not subject.pull]
-    return subjects, failed
+    key = work.ticket.key if work.ticket else ""
+    return Reviewed(TicketOutcome(key, failed, notes=list(linked.notes)), subjects)
 
 
-async def review_pulls(work: Assignment, linked: Linked) -> Reviewed:
+async def review_pulls(work: Assignment, reviewed: Reviewed) -> None:
     """The caller holds their leases. Nothing is published but the pending status."""
-    subjects, runs = prepare(work, linked)
+    subjects, outcome = reviewed.subjects, reviewed.outcome
     # One that is interrupted does not stop the others, whose calls are being paid for.
     results = await asyncio.gather(
         *(_review(work, subject) for subject in subjects.values()), return_exceptions=True
@@ -70,15 +73,9 @@ async def review_pulls(work: Assignment, linked: Linked) -> Reviewed:
     for result in results:
         if isinstance(result, BaseException):
             raise result
-        runs.append(result)
-    outcome = TicketOutcome(
-        key=work.ticket.key if work.ticket else "",
-        runs=runs,
-        criteria=_agree_on_criteria(work, runs),
-        reused={run.id for run in runs if run.occasion != work.marker},
-        notes=list(linked.notes),
-    )
-    return Reviewed(outcome, subjects)
+        outcome.runs.append(result)
+    outcome.criteria = _agree_on_criteria(work, outcome.runs)
+    outcome.reused = {run.id for run in outcome.runs if run.occasion != work.marker}
 
 
 async def publish_pulls(work: Assignment, reviewed: Reviewed) -> None:

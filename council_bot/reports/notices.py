@@ -29,7 +29,7 @@ HELP = "\n".join(
     [
         "*Commands.* Start a line of a comment with one.",
         *(
-            f"* {text} " + wiki.code(f"/jira:{name} {wiki.inline(arguments)}".strip())
+            f"* {text} " + f"{wiki.code('/jira:' + name)} {wiki.inline(arguments)}".strip()
             for name, (arguments, text) in COMMANDS.items()
         ),
         "",

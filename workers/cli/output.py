@@ -42,7 +42,7 @@ def show_outcome(outcome: TicketOutcome, form: Format) -> None:
     elif form == "markdown":
         print("\n\n".join(summary(run, PLAIN_MARKDOWN) for run in words.worst_first(runs)))
     else:
-        show(terminal.ticket_report(outcome))
+        show(terminal.ticket_report(outcome) if outcome.key else terminal.report(runs[0]))
 
 
 def exit_code(outcome: TicketOutcome) -> int:

@@ -55,16 +55,17 @@ def _review_remote(wiring: Wiring, order: Order, form: Format, resumed: Run | No
     if not linked.ready:
         raise ConfigError(linked.why_none(work.the_ticket.key))
     if order.dry_run:
-        subjects, failed = prepare(work, linked)
-        if failed:
+        prepared = prepare(work, linked)
+        if failed := prepared.outcome.runs:
             raise ConfigError(failed[0].error)
-        return _show_plans(list(subjects.values()), form)
+        return _show_plans(list(prepared.subjects.values()), form)
     with work.holding(*(pull.ref.key for pull in linked.ready)) as work:
         return run_async(wiring, order, _review_and_post(work, linked, form))
 
 
 async def _review_and_post(work: Assignment, linked: Linked, form: Format) -> int:
-    reviewed = await review_pulls(work, linked)
+    reviewed = prepare(work, linked)
+    await review_pulls(work, reviewed)
     try:
         await publish_pulls(work, reviewed)
         if work.ticket:
