@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import takewhile
@@ -22,9 +23,10 @@ from council_bot.pulls import (
     PullRequest,
     Remote,
     RemoteRef,
+    RepositoryInfo,
 )
 from council_bot.reports.marker import marker_of
-from integrations.forges.client import Forbidden, Rejected
+from integrations.forges.client import Api, Forbidden, Rejected
 
 STATUS_NAME = "council"
 WITHDRAWN = "Replaced by a newer review."
@@ -37,11 +39,12 @@ class HttpForge(ABC):
     pull_path: ClassVar[str]  # a pattern with the groups `repository` and `number`
     pull_ref: ClassVar[str]
     git_user: str
+    _api: Api
     repository_pattern: ClassVar[str] = f"{NAME}/{NAME}"
 
     def __init__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> None:
-        self.url = _address(settings.url)
-        self._api_url = _address(settings.api_url) if settings.api_url else None
+        self.url = settings.url
+        self._api_url = settings.api_url
         self._named_login = settings.login
         self._variable = settings.token_env or self.variables[0]
         self._token = environ.get(self._variable, "").strip()
@@ -56,6 +59,9 @@ class HttpForge(ABC):
 
     @abstractmethod
     def _ask_login(self) -> str: ...
+
+    @abstractmethod
+    def _default_branch(self, repository: str) -> str: ...
 
     @abstractmethod
     def _open_pulls(self, repository: str) -> Iterator[PullRequest]:
@@ -88,6 +94,9 @@ class HttpForge(ABC):
             if self._named_login:
                 return self._named_login
             raise Forbidden(f"{error} Or name the account as `login` in `forges`.") from error
+
+    def repository(self, repository: str) -> RepositoryInfo:
+        return RepositoryInfo(self._default_branch(repository), self._can_push(repository))
 
     def remote(self, repository: str) -> Remote:
         authorization = basic(self.git_user, self._token) if self._token else None
@@ -128,6 +137,16 @@ class HttpForge(ABC):
         except Rejected:
             self._reread(pull)  # the same status may stand for a conflict or for a new head
             raise
+
+    def _can_push(self, repository: str) -> bool:
+        """Take the first step of a push, which weighs the account's role and the token's scope."""
+        remote = self.remote(repository)
+        git = replace(self._api, url=remote.url, authorize=lambda: remote.authorization)
+        try:
+            answer = git.read("/info/refs", {"service": "git-receive-pack"})
+        except Refused:
+            return False
+        return b"ERR " not in answer.content[:64]
 
     def _reread(self, pull: PullRequest) -> PullRequest:
         current = self.pull(pull.ref)
@@ -170,15 +189,6 @@ class HttpForge(ABC):
             return self._is_me(author)
         # Only the marker is left to go by. The person under review may not claim it.
         return marker_of(body) is not None and (bot or author != pull.author)
-
-
-def _address(url: str) -> str:
-    if not re.fullmatch(r"(?i)https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#]*)?", url):
-        raise ConfigError(
-            "An address in `forges` must look like https://host or https://host/prefix, "
-            "with no user name or token in it."
-        )
-    return url.rstrip("/")
 
 
 def basic(user: str, password: str) -> str:

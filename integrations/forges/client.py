@@ -141,8 +141,10 @@ class Api:
         return answer
 
     def decode(self, answer: httpx2.Response) -> Any:
+        if answer.request.method != "GET" and not answer.content:
+            return None
         try:
-            return answer.json(object_hook=_Fields) if answer.content else None
+            return answer.json(object_hook=_Fields)
         except ValueError:
             raise Refused(
                 f"{answer.url.path} on {self._host} did not answer in JSON. "

@@ -19,7 +19,6 @@ from council_bot.pulls import (
     PullRequest,
     Remote,
     RemoteRef,
-    RepositoryInfo,
     Stance,
 )
 from integrations.forges import github_graph
@@ -73,15 +72,11 @@ class GitHub(HubForge):
             self._api = replace(self._api, variable=f"{ID_VARIABLE} and {KEY_VARIABLE}")
             self._app = App(self._api, app_id, key)
 
-    def repository(self, repository: str) -> RepositoryInfo:
-        info = super().repository(repository)
-        return replace(info, can_push=self._app.grant(repository).can_push) if self._app else info
-
     def remote(self, repository: str) -> Remote:
         remote = super().remote(repository)
         if self._app is None:
             return remote
-        return Remote(remote.url, basic(self.git_user, self._app.grant(repository).token))
+        return Remote(remote.url, basic(self.git_user, self._app.token(repository)))
 
     def head_ref(self, pull: PullRequest) -> RemoteRef:
         return RemoteRef(self.remote(pull.ref.repository), self.pull_ref.format(pull.ref.number))
@@ -181,7 +176,7 @@ class GitHub(HubForge):
     def _signed_in(self, repository: str) -> Api:
         if (app := self._app) is None:
             return self._api
-        return replace(self._api, authorize=lambda: f"Bearer {app.grant(repository).token}")
+        return replace(self._api, authorize=lambda: f"Bearer {app.token(repository)}")
 
     def _repo(self, repository: str) -> Api:
         return self._signed_in(repository).under(f"/repos/{self._checked(repository)}")

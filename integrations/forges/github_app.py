@@ -1,7 +1,7 @@
 """Signing in as a GitHub App, which has a token of its own for each repository."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from council_bot.errors import ConfigError, NotFound
 from integrations.forges.client import Api
@@ -11,30 +11,24 @@ KEY_VARIABLE = "GITHUB_APP_PRIVATE_KEY"
 TOKEN_SECONDS = 30 * 60  # of the hour that it lasts, so that git never gets one about to expire
 
 
-@dataclass(frozen=True, repr=False)
-class Grant:
-    token: str
-    can_push: bool
-    renew_at: float
-
-
 class App:
     def __init__(self, api: Api, app_id: str, key: str) -> None:
         self._api = replace(api, authorize=self._sign)
         self._id = app_id
         self._key = key.replace("\\n", "\n")  # as a one-line variable holds it
-        self._grants: dict[str, Grant] = {}
+        self._tokens: dict[str, tuple[str, float]] = {}
 
     def login(self) -> str:
         return f"{self._api.get('/app')['slug']}[bot]"
 
-    def grant(self, repository: str) -> Grant:
-        grant = self._grants.get(repository)
-        if grant is None or grant.renew_at <= time.time():
-            grant = self._grants[repository] = self._ask(repository)
-        return grant
+    def token(self, repository: str) -> str:
+        token, renew_at = self._tokens.get(repository, ("", 0))
+        if renew_at <= time.time():
+            token = self._ask(repository)
+            self._tokens[repository] = (token, time.time() + TOKEN_SECONDS)
+        return token
 
-    def _ask(self, repository: str) -> Grant:
+    def _ask(self, repository: str) -> str:
         try:
             installation = self._api.get(f"/repos/{repository}/installation")["id"]
         except NotFound:
@@ -43,8 +37,7 @@ class App:
             ) from None
         only = {"repositories": [repository.partition("/")[2]]}
         data = self._api.send("POST", f"/app/installations/{installation}/access_tokens", only)
-        can_push = data.get("permissions", {}).get("contents") == "write"
-        return Grant(data["token"], can_push, time.time() + TOKEN_SECONDS)
+        return str(data["token"])
 
     def _sign(self) -> str:
         import jwt  # loads the cryptography library, which a plain token does not need

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from council_bot.errors import NotFound
-from council_bot.pulls import PullComment, PullRef, PullRequest, RepositoryInfo, StatusState
+from council_bot.pulls import PullComment, PullRef, PullRequest, StatusState
 from integrations.forges.base import STATUS_NAME, HttpForge, segment, shorten
 from integrations.forges.client import Api
 
@@ -25,11 +25,6 @@ class HubForge(HttpForge):
 
     def _issues(self, pull: PullRequest) -> Api:
         return self._repo(pull.ref.repository).under("/issues")
-
-    def repository(self, repository: str) -> RepositoryInfo:
-        data = self._repo(repository).get()
-        can_push = (data.get("permissions") or {}).get("push", False)
-        return RepositoryInfo(data["default_branch"], can_push)
 
     def is_protected(self, repository: str, branch: str) -> bool:
         try:
@@ -55,6 +50,9 @@ class HubForge(HttpForge):
         }
         api = self._repo(pull.ref.repository).needing(self.status_permission)
         api.send("POST", f"/statuses/{pull.head}", status)
+
+    def _default_branch(self, repository: str) -> str:
+        return str(self._repo(repository).get()["default_branch"])
 
     def _create_pull(
         self, repository: str, branch: str, base: str, title: str, body: str

@@ -37,6 +37,6 @@ def secret_variables(settings: ForgeSettings) -> tuple[str, ...]:
 
 
 def _kind(settings: ForgeSettings) -> Kind:
-    if kind := KINDS.get(settings.kind.lower()):
+    if kind := KINDS.get(settings.kind):
         return kind
     raise ConfigError(f"{settings.kind!r} is no kind of forge. Use one of: {', '.join(KINDS)}.")

@@ -97,8 +97,8 @@ def pull(site: str, hosted: Hosted, it: Pull) -> Json:
     home = repository(site, hosted.name, hosted.private)
     side = {"repo": home, "user": home["owner"]}
     links = "comments commits html issue review_comment review_comments statuses"
-    label = {"color": "ededed", "default": False, **_thing(0, site)}
-    label |= _each("description archived_at archived_by", None)
+    label = {"color": "ededed", "default": False, "description": "", **_thing(0, site)}
+    label |= _each("archived_at archived_by", None)
     return {
         **_thing(it.number, it.url, f"{links} diff patch"),
         **_hrefs(f"{links} self", it.url),

@@ -1,10 +1,12 @@
 """A repository with one pull request, on any of the five forges."""
 
+import subprocess
 from contextlib import contextmanager
 
 from council_bot.reports.marker import stamp_markdown
 from integrations.forges.registry import open_forge, secret_variables
 from integrations.sandbox.github import GitHubStandIn
+from integrations.sandbox.repositories import git_environment
 from tests.support.bitbucket import BitbucketStandIn
 from tests.support.bitbucket_dc import BitbucketDataCenterStandIn
 from tests.support.gitlab import GitLabStandIn
@@ -27,6 +29,13 @@ STATUS_WORDS = {
 
 def numbered(word):
     return "".join(f"{word} {number}\n" for number in range(1, 61))
+
+
+def commit_at(head):
+    """What git finds at a RemoteRef."""
+    header = f"http.extraHeader=Authorization: {head.remote.authorization}"
+    command = ["git", "-c", header, "ls-remote", head.remote.url, head.ref]
+    return subprocess.check_output(command, env=git_environment(), text=True)[:40]
 
 
 class Scene:

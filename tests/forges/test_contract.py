@@ -1,0 +1,289 @@
+"""What every forge must do. Gitea is real; the others are stand-ins."""
+
+import secrets
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from council_bot.errors import HeadMoved, LoginFailed, NotFound, Refused, Unavailable
+from council_bot.pulls import CiResult, InlineComment
+from integrations.sandbox.server import Answer
+from tests.support.forges import BRANCH, Scene, commit_at
+from tests.support.gitea import until
+
+ADDED = InlineComment("app.py", 10, "on an added line")
+CONTEXT = InlineComment("app.py", 12, "on a shifted line", old_line=11)
+RENAMED = InlineComment("new.py", 5, "in a renamed file", old_path="old.py")
+OUTSIDE = InlineComment("app.py", 30, "outside the hunks", old_line=29)
+
+
+def merge(scene, method="squash"):
+    def attempt():
+        try:
+            scene.forge.merge(scene.pull, method)
+        except Unavailable:
+            return False
+        return True
+
+    until(attempt, "the merge")
+
+
+def test_f13_a_pull_request_is_read_with_its_full_head_and_git_finds_it(scene):
+    pull, forge = scene.pull, scene.forge
+    assert (pull.title, pull.body, pull.author) == ("Refunds", "Why: PAY-7", "author")
+    assert (pull.state, pull.draft, pull.fork) == ("open", False, None)
+    assert (pull.head_branch, pull.base_branch, pull.url) == (BRANCH, "main", scene.theirs.url)
+    assert (pull.head, len(pull.head)) == (scene.theirs.head, 40)
+    link = pull.file_url.format(path="app.py", line=10)
+    assert pull.head in link and "/app.py" in link and link.endswith("10")
+    assert commit_at(forge.head_ref(pull)) == pull.head
+
+
+def test_it_knows_its_account_and_the_repository(scene):
+    forge, name = scene.forge, scene.name
+    assert forge.whoami().strip("{}") == scene.server.login
+    info = forge.repository(name)
+    assert (info.default_branch, info.can_push) == ("main", True)
+    assert not forge.is_protected(name, BRANCH)
+    assert not forge.is_protected(name, "not-there-yet")
+    scene.server.protect(name, BRANCH)
+    assert forge.is_protected(name, BRANCH)
+
+
+def test_failures_name_the_variable_and_never_the_token(scene):
+    wrong = secrets.token_hex(20)
+    with pytest.raises(LoginFailed, match=scene.variable) as failure:
+        scene.connect(wrong).pull(scene.pull.ref)
+    assert wrong not in str(failure.value)
+    with pytest.raises(Refused, match=f"Set {scene.variable}"):
+        scene.connect("").pull(scene.pull.ref)
+    with pytest.raises(LoginFailed, match=f"Set {scene.variable}"):
+        scene.connect("").add_comment(scene.pull, "hello")
+    with pytest.raises(NotFound):
+        scene.forge.pull(scene.pull.ref.model_copy(update={"number": 99}))
+
+
+def test_a_public_repository_is_read_with_no_token(scene):
+    name = f"{scene.name}-public"
+    scene.server.add_repository(name, {"a": "1\n"}, private=False)
+    scene.server.push(name, "change", {"a": "2\n"})
+    theirs = scene.server.open_pull(name, "change", "Open to all")
+    scene.server.comment_inline(theirs, "lead", "a", 1, "why?")
+    forge = scene.connect("")
+    pull = forge.pull(forge.parse_url(theirs.url))
+    assert [(each.body, each.mine) for each in forge.comments(pull)] == [("why?", False)]
+    assert forge.remote(name).authorization is None
+    assert not forge.repository(name).can_push
+
+
+def test_search_looks_in_title_body_and_branch(scene):
+    scene.server.push(scene.name, "other", {"b": "1\n"})
+    scene.server.open_pull(scene.name, "other", "OPS-3: tidy", draft=True)
+
+    def found(key):
+        return [(pull.ref.number, pull.draft) for pull in scene.forge.search(scene.name, key)]
+
+    assert found("pay-12") == found("PAY-7") == [(1, False)]
+    assert found("OPS-3") == [(2, True)]
+    assert found('NONE-1" OR title ~ "') == []
+
+
+def test_a_push_shows_among_the_updated_pull_requests(scene):
+    forge, name = scene.forge, scene.name
+    since = scene.pull.updated_at.replace(microsecond=0) + timedelta(seconds=1)
+    assert forge.updated_pulls(name, since + timedelta(hours=1)) == []
+    if scene.kind == "gitea":  # it counts whole seconds
+        until(lambda: datetime.now(UTC) > since, "the next second")
+    else:
+        scene.theirs.updated_at -= timedelta(hours=1)
+        since -= timedelta(minutes=1)
+        assert forge.updated_pulls(name, since) == []
+    head = scene.server.push(name, BRANCH, {"b": "1\n"})
+    assert [p.head for p in until(lambda: forge.updated_pulls(name, since), "the push")] == [head]
+
+
+def test_f8_every_page_of_comments_is_read_and_ours_is_changed_in_place(scene):
+    for number in range(10):
+        scene.server.comment(scene.theirs, "lead", f"remark {number}")
+    scene.forge.add_comment(scene.pull, "summary é")
+    comments = scene.forge.comments(scene.pull)
+    assert [each.body for each in comments] == [f"remark {n}" for n in range(10)] + ["summary é"]
+    assert [each.mine for each in comments] == [False] * 10 + [True]
+
+    for body in ("second", "third"):
+        scene.forge.edit_comment(scene.pull, comments[-1], body)
+    assert scene.bodies()[10:] == ["third"]
+    scene.forge.delete_comment(scene.pull, comments[-1])
+    assert len(scene.bodies()) == 10
+
+
+def test_f9_comments_land_on_added_context_and_renamed_lines_and_a_refusal_stops_none(scene):
+    inline = [ADDED, OUTSIDE, CONTEXT, RENAMED]
+    refused = scene.forge.submit_review(scene.pull, "comment", "the review", inline)
+    assert refused == ([] if scene.kind in ("gitea", "bitbucket") else [OUTSIDE])
+    posted = [(each.path, each.line, each.body) for each in inline if each not in refused]
+    assert [(c.path, c.line, c.body) for c in scene.theirs.inline] == posted
+    *read, last = scene.forge.comments(scene.pull)
+    if scene.kind == "gitea":  # it dates the review by its first comment
+        *read, last = sorted([*read, last], key=lambda each: each.kind)
+    assert [(c.path, c.line, c.body) for c in read] == posted
+    assert (last.body, last.mine, last.path) == ("the review", True, None)
+
+
+def test_each_stance_replaces_the_last_and_a_comment_withdraws_it(scene):
+    objection = None if scene.kind == "gitlab" else "CHANGES_REQUESTED"
+    steps = [
+        ("approve", "APPROVED", [ADDED]),
+        ("approve", "APPROVED", []),
+        ("comment", None, []),
+        ("approve", "APPROVED", []),
+        ("request_changes", objection, []),
+        ("comment", None, []),
+    ]
+    for number, (stance, standing, inline) in enumerate(steps):
+        scene.forge.submit_review(scene.pull, stance, f"review {number}", inline)
+        assert scene.stance() == standing, number
+    assert sorted(scene.bodies()) == [ADDED.body] + [f"review {n}" for n in range(6)]
+
+
+def test_f7_on_its_own_pull_request_the_review_is_a_comment_and_the_status_fails(scene):
+    own = Scene(scene.server, f"{scene.name}-own", author=scene.server.login)
+    for stance in ("approve", "request_changes"):
+        assert own.forge.submit_review(own.pull, stance, stance, []) == []
+        assert own.stance() is None
+    own.forge.set_status(own.pull, "failure", "One blocker", None)
+    assert own.bodies() == ["approve", "request_changes"]
+    assert own.server.statuses(own.name, own.pull.head)["council"].state == own.words["failed"]
+
+
+def test_a_reply_joins_its_thread_and_resolving_closes_all_of_it(scene):
+    forge, pull = scene.forge, scene.pull
+    scene.server.comment_inline(scene.theirs, "lead", "app.py", 10, "why?")
+    scene.server.comment_inline(scene.theirs, "lead", "app.py", 51, "and this?")
+    forge.reply(pull, scene.comment("why?"), "because")
+    forge.reply(pull, scene.comment("because"), "and so")
+    first, last = scene.comment("why?"), scene.comment("and so")
+    assert first.thread == last.thread != scene.comment("and this?").thread
+    assert (last.kind, last.path, last.line, last.mine) == ("inline", "app.py", 10, True)
+
+    can = scene.kind != "gitea"
+    assert [forge.resolve(pull, last), forge.resolve(pull, last)] == [can, can]
+    forge.edit_comment(pull, last, "and thus")
+    resolved = {each.body: each.resolved for each in forge.comments(pull)}
+    assert resolved == {"why?": can, "because": can, "and thus": can, "and this?": False}
+
+
+def test_f11_pending_can_be_repeated_and_a_final_state_follows(scene):
+    scene.forge.set_status(scene.pull, "pending", "Reviewing", None)
+    scene.connect().set_status(scene.pull, "pending", "Reviewing", None)
+    scene.forge.set_status(scene.pull, "success", "long " * 100, "https://bot.example/run")
+    status = scene.server.statuses(scene.name, scene.pull.head)["council"]
+    assert (status.state, status.url) == (scene.words["passed"], "https://bot.example/run")
+    assert status.description.endswith("…")
+
+
+def test_ci_is_the_latest_of_every_check_on_every_page_but_our_own(scene):
+    def report(context, state):
+        scene.server.set_status(scene.name, scene.pull.head, context, scene.words[state])
+
+    scene.forge.set_status(scene.pull, "success", "Approved", None)
+    assert scene.forge.ci(scene.pull) == CiResult("none")
+    scene.forge.set_status(scene.pull, "error", "Incomplete", None)
+    report("first", "failed")
+    for number in range(55):
+        report(f"job-{number}", "passed")
+    report("last", "failed")
+    assert scene.forge.ci(scene.pull) == CiResult("failed", ("first", "last"))
+    report("first", "passed")
+    report("last", "pending")
+    assert scene.forge.ci(scene.pull) == CiResult("pending")
+    report("last", "passed")
+    assert scene.forge.ci(scene.pull) == CiResult("passed")
+
+
+def test_opinions_are_each_persons_latest_and_never_the_bots(scene):
+    def opinions():
+        return [(each.author, each.approves) for each in scene.forge.opinions(scene.pull)]
+
+    scene.forge.submit_review(scene.pull, "approve", "fine", [])
+    assert opinions() == []
+    scene.server.review(scene.theirs, "lead", "CHANGES_REQUESTED")
+    assert opinions() == [("lead", False)]
+    scene.server.approve(scene.theirs, "lead")
+    scene.server.review(scene.theirs, "lead", "COMMENTED")
+    assert opinions() == [("lead", True)]
+    assert scene.forge.opinions(scene.pull)[0].commit in (None, scene.pull.head)
+
+
+def test_opening_twice_gives_one_pull_request(scene):
+    head = scene.server.push(scene.name, "council/PAY-1", {"b": "1\n"})
+    first, second = (
+        scene.forge.open_pull(scene.name, "council/PAY-1", "main", "Build it", "Text") for _ in "12"
+    )
+    assert first.ref == second.ref and len(scene.server.pulls(scene.name)) == 2
+    assert (first.head, first.body, first.author) == (head, "Text", scene.server.login)
+
+
+@pytest.mark.parametrize("method", ["merge", "squash"])
+def test_a_merge_lands_the_change_and_is_safe_to_repeat(scene, method):
+    merge(scene, method)
+    merge(scene, method)
+    assert scene.forge.pull(scene.pull.ref).state == "merged"
+    assert "changed" in scene.server.read(scene.name, "main", "new.py")
+    assert len(scene.server.commits(scene.name, "main")) == {"merge": 3, "squash": 2}[method]
+    assert scene.forge.search(scene.name, "PAY-12") == []
+
+
+def test_a_head_that_moved_is_not_merged(scene):
+    scene.server.push(scene.name, BRANCH, {"unreviewed": "1\n"})
+    with pytest.raises(HeadMoved):
+        merge(scene)
+    assert not scene.theirs.merged
+
+
+def test_a_conflict_is_refused(scene):
+    scene.server.push(scene.name, "main", {"app.py": "something else\n"})
+    # Gitea has one answer for a conflict and for not having looked yet.
+    with pytest.raises((Refused, Unavailable) if scene.kind == "gitea" else Refused):
+        scene.forge.merge(scene.pull, "squash")
+    assert not scene.theirs.merged
+
+
+def test_f5_a_token_that_may_not_ask_who_it_is_still_finds_its_summary(scene):
+    token = None
+    if scene.kind == "gitea":
+        token = scene.server.new_token("bot", "write:repository", "write:issue")
+    else:
+        asks = ("/user", "/users", "/graphql")
+        scene.server.intercept = lambda call, handle: (
+            Answer(403, {"message": "No"}) if call.path.endswith(asks) else handle()
+        )
+    scene.server.comment(scene.theirs, "author", scene.stamped("copied by the author"))
+    scene.server.comment(scene.theirs, "lead", "a remark")
+    scene.connect(token).add_comment(scene.pull, scene.stamped("first run"))
+
+    second_run = scene.connect(token)
+    [summary] = [each for each in second_run.comments(scene.pull) if each.mine]
+    second_run.edit_comment(scene.pull, summary, scene.stamped("second run"))
+    assert [each.body for each in scene.theirs.comments][2:] == [scene.stamped("second run")]
+    with pytest.raises(Refused, match="`login`"):
+        second_run.whoami()
+    assert scene.connect(token, login="named").whoami() == "named"
+
+
+def test_f6_a_token_that_cannot_write_is_told_the_permission_and_tries_once(scene):
+    token = None
+    if scene.kind == "gitea":
+        token = scene.server.new_token("bot", "read:repository", "read:issue", "read:user")
+    else:
+        scene.server.read_only = True
+    forge = scene.connect(token)
+    assert forge.comments(scene.pull) == []
+    assert not forge.repository(scene.name).can_push
+    needs = rf"{scene.variable}.* needs .*(write|scope api)"
+    with pytest.raises(Refused, match=needs):
+        forge.submit_review(scene.pull, "request_changes", "the review", [ADDED, CONTEXT])
+    if scene.kind != "gitea":
+        assert len([call for call, _ in scene.server.log if call.method != "GET"]) == 1
+    with pytest.raises(Refused, match=needs):
+        forge.set_status(scene.pull, "failure", "One blocker", None)
