@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.support.gitea",
     "tests.support.valkey",
     "tests.support.world",
+    "tests.support.live",  # after the modules that it imports, so that their asserts are rewritten
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

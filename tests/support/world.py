@@ -31,7 +31,28 @@ def merged(base, changes):
     }
 
 
-class World:
+class Team:
+    """What a test sets and sees, whether the service is stepped by hand or really runs."""
+
+    @property
+    def wiring(self):
+        return Wiring(os.environ)
+
+    def configure(self, **sections):
+        """Laid over the config so far."""
+        self._config = merged(self._config, sections)
+        self._configure(**self._config)
+
+    def said(self, key):
+        return [wiki.plain(c.body) for c in self.jira.comments(key) if marker_of(c.body)]
+
+    def runs(self, kind="review"):
+        """Newest first."""
+        archive = self.wiring.archive
+        return [archive.load(row.id) for row in archive.summaries() if row.kind == kind]
+
+
+class World(Team):
     def __init__(self, jira, github, model, configure, monkeypatch):
         self.jira, self.github, self.model = jira, github, model
         self.with_model = True
@@ -68,15 +89,6 @@ class World:
     @property
     def ledger(self):
         return RedisLedger(FakeRedis(server=self._server), 60, 30)
-
-    @property
-    def wiring(self):
-        return Wiring(os.environ)
-
-    def configure(self, **sections):
-        """Laid over the config so far."""
-        self._config = merged(self._config, sections)
-        self._configure(**self._config)
 
     def pull(self, key, files, description="", repository=SHOP, link=True, **more):
         """A ticket in progress, assigned to "author", with a pull request."""
@@ -136,17 +148,9 @@ class World:
         self.settle(after=121)
         return head
 
-    def said(self, key):
-        return [wiki.plain(c.body) for c in self.jira.comments(key) if marker_of(c.body)]
-
     def status(self, pull):
         status = self.github.statuses(pull.repository, pull.head).get("council")
         return status and status.state
-
-    def runs(self, kind="review"):
-        """Newest first."""
-        archive = self.wiring.archive
-        return [archive.load(row.id) for row in archive.summaries() if row.kind == kind]
 
 
 class Killed(BaseException):
