@@ -45,7 +45,7 @@ OPTIONS = {
 @contextmanager
 def private_server(state_dir: Path) -> Iterator[str]:
     """Keep a server running for the block, and yield its URL. One left running is adopted."""
-    program = _program()
+    program = server_program()
     folder = state_dir.absolute() / FOLDER
     with ExitStack() as stack:
         owner = stack.enter_context(opened(folder / "owner.lock"))
@@ -86,7 +86,7 @@ def fake_server() -> Iterator[str]:
         kill(pid)
 
 
-def _program() -> str:
+def server_program() -> str:
     if found := shutil.which("valkey-server") or shutil.which("redis-server"):
         return str(Path(found).absolute())
     raise CouncilError(

@@ -1,0 +1,182 @@
+"""`council-bot doctor`. It only reads from Jira and the forges, and never without a credential."""
+
+import asyncio
+
+from council_bot.config.load import project_council
+from council_bot.config.operator import Config, ForgeSettings, Project
+from council_bot.council.calls import Prompt
+from council_bot.errors import Unavailable
+from council_bot.flows.forges import Forges
+from council_bot.members.prices import price_of
+from council_bot.ports import Forge, Tracker
+from council_bot.reports.words import counted
+from council_bot.tickets.statuses import resolve_status
+from integrations.claude.model import Claude
+from integrations.forges.client import Forbidden
+from integrations.forges.registry import open_forge
+from workers.cli import doctor_machine as machine
+from workers.cli import doctor_variables as variables
+from workers.cli.doctor_report import Check, Report
+from workers.credentials import secret_values
+from workers.wiring import Wiring
+
+MODEL_SECONDS = 90  # a local server may load its model first
+PROBE_TOKENS = 16
+SOUND_CONFIG = ["a config that loads"]
+
+Used = list[tuple[ForgeSettings, list[str]]]  # each forge, with its repositories
+
+
+def run_doctor(wiring: Wiring) -> int:
+    report = Report(secret_values(wiring.environ))
+    loaded = _load_config(wiring, report)
+    report.secrets = secret_values(wiring.environ, wiring.config.forges)
+    used = _used_forges(wiring.config, report)
+    with report.check("variables") as check:
+        if missing := variables.missing(wiring, (settings for settings, _ in used)):
+            check.fail(f"Set {', '.join(f'{n} ({variables.meaning(n)})' for n in missing)}.")
+        else:
+            check.ok("none is missing")
+    _check_jira(wiring, report)
+    for settings, repositories in used:
+        _check_forge(wiring, report, settings, repositories)
+    if loaded:
+        _check_models(wiring, report)
+    else:
+        Check(report, "model").needs(SOUND_CONFIG)
+    for name, examine in (
+        ("git", machine.check_git),
+        ("Redis", machine.check_redis),
+        ("state folder", machine.check_state_folder),
+        ("sandbox", machine.check_sandbox if loaded else lambda _, c: c.needs(SOUND_CONFIG)),
+    ):
+        with report.check(name) as check:
+            examine(wiring, check)
+    if failed := report.counts["FAIL"]:
+        print(f"\n{counted(failed, 'check')} failed. Mend that, and run the doctor again.")
+        return 2
+    print("\nNo check failed. Start the bot with `council-bot up`.")
+    return 0
+
+
+def _load_config(wiring: Wiring, report: Report) -> bool:
+    """A file that does not load gives way to the defaults, so that other checks can run."""
+    with report.check("config") as check:
+        projects, name = wiring.config.projects, wiring.environ.get("COUNCIL_CONFIG")
+        if not name:
+            check.fail(
+                "COUNCIL_CONFIG is not set. Name your config with it or with --config; "
+                "`council-bot init` writes one."
+            )
+        elif not projects:
+            check.fail(f"{name} has no Jira project. Add one under `projects:`.")
+        else:
+            keys = (key + " (shadow mode)" * project.shadow for key, project in projects.items())
+            check.ok(f"{name} watches {', '.join(keys)}")
+        return True
+    wiring.config = Config()
+    return False
+
+
+def _used_forges(config: Config, report: Report) -> Used:
+    # Without the environment, as one forge's bad token must not hide the others.
+    forges = Forges([open_forge(settings, {}) for settings in config.forges])
+    names: dict[str, list[str]] = {}
+    for key, project in config.projects.items():
+        if not project.repositories:
+            remedy = f"Add them under `projects.{key}.repositories`."
+            report.add("FAIL", f"{key} repositories", f"None is listed. {remedy}")
+        for entry in project.repositories:
+            with report.check(f"{key} repositories"):
+                repo = forges.repository(entry)
+                names.setdefault(repo.forge.url, []).append(repo.name)
+    return [(each, names[each.url]) for each in config.forges if each.url in names]
+
+
+def _check_jira(wiring: Wiring, report: Report) -> None:
+    tracker = None
+    with report.check("Jira login") as check:
+        if missing := variables.for_jira(wiring.environ):
+            check.needs(missing)
+        else:
+            opened = wiring.tracker()
+            check.ok(f"{opened.whoami().name} at {wiring.environ['JIRA_URL']}")
+            tracker = opened
+    for key, project in wiring.config.projects.items():
+        for name, examine in (("permissions", _check_permissions), ("statuses", _check_statuses)):
+            with report.check(f"{key} {name}") as check:
+                if tracker:
+                    examine(tracker, key, project, check)
+                else:
+                    check.needs(["the Jira login"])
+
+
+def _check_permissions(tracker: Tracker, key: str, project: Project, check: Check) -> None:
+    lacking = tracker.missing_permissions(key)
+    remedy = f"Grant the bot's account {', '.join(lacking)} in {key}"
+    if not lacking:
+        check.ok("the account has all that the bot uses")
+    elif project.shadow and "Browse projects" not in lacking:
+        check.warn(f"{remedy} before you leave shadow mode.")
+    else:
+        check.fail(f"{remedy}.")
+
+
+def _check_statuses(tracker: Tracker, key: str, project: Project, check: Check) -> None:
+    statuses = tracker.statuses(key)
+    trigger = resolve_status(project.review_status, statuses, key)
+    for name in filter(None, project.transitions.model_dump().values()):
+        resolve_status(name, statuses, key)
+    check.ok(f'"{trigger.name}" starts a review')
+
+
+def _check_forge(wiring: Wiring, report: Report, settings: ForgeSettings, names: list[str]) -> None:
+    forge = None
+    with report.check(f"{settings.kind} at {settings.url}") as check:
+        if missing := variables.for_forge(settings, wiring.environ):
+            check.needs(missing)
+        else:
+            forge = _logged_in(open_forge(settings, wiring.environ), check)
+    for name in dict.fromkeys(name for name in names if "*" not in name):
+        with report.check(f"repository {name}") as check:
+            if forge is None:
+                check.needs(["the forge's login"])
+            elif forge.repository(name).can_push:
+                check.ok("the bot may read and push")
+            else:
+                check.warn("The bot may read but not push. To fix and ship, give it write access.")
+
+
+def _logged_in(forge: Forge, check: Check) -> Forge:
+    try:
+        check.ok(f"logged in as {forge.whoami()}")
+    except Forbidden as error:  # such a token may still do all the rest
+        check.warn(str(error))
+    return forge
+
+
+def _check_models(wiring: Wiring, report: Report) -> None:
+    config = wiring.config
+    councils = [project_council(config, p) for p in config.projects.values()] or [config.council]
+    models = [council.model for council in councils]
+    models += [each.model for c in councils for each in c.members.values() if each.model]
+    for model in dict.fromkeys(models):
+        with report.check(f"model {model}") as check:
+            if missing := variables.for_model(wiring):
+                check.needs(missing)
+            else:
+                asyncio.run(_call(wiring.model, model))
+                check.ok("it answers")
+        with report.check(f"price of {model}") as check:
+            price = price_of(model, config.prices)
+            check.ok(f"${price.input:g} in and ${price.output:g} out, for a million tokens")
+
+
+async def _call(claude: Claude, model: str) -> None:
+    prompt = Prompt(model, None, PROBE_TOKENS, tools=(), system="", shared="", role="Say OK.")
+    try:
+        await asyncio.wait_for(claude.send(prompt, lambda: None), MODEL_SECONDS)
+    except TimeoutError:
+        raise Unavailable(f"No reply in {MODEL_SECONDS} s. Check the model's server.") from None
+    finally:
+        await claude.close()

@@ -1,0 +1,46 @@
+"""Which variables are still missing. `init` and `doctor` both name them."""
+
+from collections.abc import Iterable, Mapping
+
+from council_bot.config.operator import ForgeSettings
+from integrations.forges.github_app import ID_VARIABLE, KEY_VARIABLE
+from integrations.forges.registry import secret_variables
+from workers.wiring import Wiring
+
+_CLOUD_HOSTS = (".atlassian.net", ".jira.com", "//api.atlassian.com")
+_MEANINGS = {
+    "JIRA_URL": "the site, like https://example.atlassian.net",
+    "JIRA_EMAIL": "the account's address on Cloud; unset on Data Center",
+    "JIRA_API_TOKEN": "that account's token",
+    "ANTHROPIC_API_KEY": "the model's key",
+}
+
+
+def missing(wiring: Wiring, forges: Iterable[ForgeSettings]) -> list[str]:
+    names = for_jira(wiring.environ) + for_model(wiring)
+    names += [name for forge in forges for name in for_forge(forge, wiring.environ)]
+    return list(dict.fromkeys(names))
+
+
+def meaning(name: str) -> str:
+    return _MEANINGS.get(name, "the bot's login on the forge")
+
+
+def for_jira(environ: Mapping[str, str]) -> list[str]:
+    url = environ.get("JIRA_URL", "").lower()
+    may_be_cloud = not url or any(host in url for host in _CLOUD_HOSTS)
+    needed = ["JIRA_URL", *(["JIRA_EMAIL"] if may_be_cloud else []), "JIRA_API_TOKEN"]
+    return [name for name in needed if name not in environ]
+
+
+def for_model(wiring: Wiring) -> list[str]:
+    """Bedrock and Vertex have several ways to log in, and name what they lack themselves."""
+    needed = ["ANTHROPIC_API_KEY"] if wiring.config.provider == "anthropic" else []
+    return [name for name in needed if name not in wiring.environ]
+
+
+def for_forge(forge: ForgeSettings, environ: Mapping[str, str]) -> list[str]:
+    app = (ID_VARIABLE, KEY_VARIABLE)
+    as_app = forge.kind == "github" and not forge.token_env and any(n in environ for n in app)
+    needed = app if as_app else secret_variables(forge)[:1]
+    return [name for name in needed if name not in environ]
