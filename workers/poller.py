@@ -35,7 +35,8 @@ def run_poller(wiring: Wiring, ledger_url: str) -> None:
     polling = every(config.service.poll_seconds, poller.poll)
     every(SWEEP_SECONDS, sweep)
     scheduler.start()
-    log.info("Polling %s every %g s", ", ".join(config.projects), config.service.poll_seconds)
+    watched = (key + " (shadow mode)" * each.shadow for key, each in config.projects.items())
+    log.info("Polling %s every %g s", ", ".join(watched), config.service.poll_seconds)
     wait_for_stop()
     scheduler.shutdown(wait=False)
 
