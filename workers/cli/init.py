@@ -118,7 +118,8 @@ Then move a ticket to "{status}". Its pull request needs the ticket's key in its
 Tickets that are there already are reviewed at the first start.
 
 Shadow mode writes nothing to Jira or the forge. Read the verdicts on the pages at
-http://127.0.0.1:8000, or list them with `council-bot history`.
+http://127.0.0.1:8000, or list them with `council-bot history`. `council-bot review {project}-1`
+prints a ticket's whole verdict, and pays again only if something has changed.
 
 To leave shadow mode, set `shadow: false` in the file and restart `council-bot up`. For a ticket
 that was reviewed in shadow mode, comment /jira:council on it to get its verdict posted."""
