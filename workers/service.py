@@ -1,6 +1,7 @@
 """The long-running commands: which processes each one keeps alive."""
 
 import logging
+import socket
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -16,6 +17,7 @@ from workers.poller import run_poller
 from workers.pool import worker
 from workers.private_server import private_server
 from workers.supervisor import supervise
+from workers.web.listener import DEFAULT_PORT, PortTaken, address_of, chosen_port, listen
 from workers.wiring import Wiring
 
 log = logging.getLogger(__name__)
@@ -34,11 +36,42 @@ def work(wiring: Wiring, *, with_model: bool) -> None:
     _start(wiring, url, _workers(wiring, url, with_model))
 
 
-def up(wiring: Wiring, *, with_model: bool) -> None:
+def web(wiring: Wiring, host: str, port: int | None) -> None:
+    with listen(host, chosen_port(port, wiring.environ), wiring.environ) as listener:
+        wiring.start_loading()
+        wiring.archive.summaries(limit=1)  # an archive that cannot be read is an error now
+        start_logging(lambda text: wiring.loading_scanner.result().mask(text))
+        _serve(wiring, listener, wiring.redis_url)
+
+
+def up(wiring: Wiring, host: str, port: int | None, *, with_model: bool) -> None:
+    port, moved = chosen_port(port, wiring.environ), False
+    try:
+        listener = listen(host, port, wiring.environ)
+    except PortTaken:
+        if port is not None:
+            raise
+        listener, moved = listen(host, 0, wiring.environ), True
+    with listener:
+        _up(wiring, listener, moved, with_model)
+
+
+def _up(wiring: Wiring, listener: socket.socket, moved: bool, with_model: bool) -> None:
     _check_jira(wiring)
     server = nullcontext(wiring.redis_url) if wiring.redis_url else private_server(wiring.state_dir)
     with server as url:
-        _start(wiring, url, _workers(wiring, url, with_model) | _poller(wiring, url))
+        pages: Children = {"web": partial(_serve, wiring, listener, url, moved=moved)}
+        _start(wiring, url, _workers(wiring, url, with_model) | _poller(wiring, url) | pages)
+
+
+def _serve(
+    wiring: Wiring, listener: socket.socket, url: str | None, *, moved: bool = False
+) -> None:
+    why = f", as port {DEFAULT_PORT} is taken" if moved else ""
+    log.info("The pages are at %s%s", address_of(listener), why)
+    from workers.web.server import serve
+
+    serve(wiring, listener, url)
 
 
 def _start(wiring: Wiring, url: str, children: Children) -> None:

@@ -15,8 +15,10 @@ from council_bot.reports.text import safe
 from workers.cli.options import (
     ConfigOption,
     FormatOption,
+    HostOption,
     MembersOption,
     NoModelOption,
+    PortOption,
     choice,
     names,
 )
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from workers.wiring import Wiring
 
 ERROR = 2
+LOOPBACK = "127.0.0.1"
 
 app = typer.Typer(
     help="A council of specialist AI reviewers for the pull requests of a Jira ticket.",
@@ -156,11 +159,66 @@ def history(
 
 
 @app.command()
-def up(config: ConfigOption = None, no_model: NoModelOption = False) -> None:
+def init(
+    project: Annotated[str | None, typer.Option(metavar="KEY", help="The Jira project.")] = None,
+    status: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The status that starts a review.")
+    ] = None,
+    repository: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="A repository. Repeat it for more.")
+    ] = None,
+    forge: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND",
+            help="github, gitea, gitlab, bitbucket or bitbucket-dc, where the URL does not tell.",
+        ),
+    ] = None,
+    forge_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="The forge's home page, where the URL does not tell."),
+    ] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Where to write. Default: $COUNCIL_CONFIG or council-config.yaml."
+        ),
+    ] = None,
+) -> None:
+    """Write a first config, in shadow mode. It asks for what no flag gives."""
+    from workers.cli.init import run_init
+    from workers.cli.init_questions import Given
+
+    run_init(wired(config), Given(project, status, repository or (), forge, forge_url))
+
+
+@app.command()
+def doctor(config: ConfigOption = None) -> None:
+    """Check the setup, with one small model call. Exits 2 if a check fails."""
+    from workers.cli.doctor import run_doctor
+
+    raise typer.Exit(run_doctor(wired(config)))
+
+
+@app.command()
+def up(
+    host: HostOption = LOOPBACK,
+    port: PortOption = None,
+    config: ConfigOption = None,
+    no_model: NoModelOption = False,
+) -> None:
     """Run the whole service. Without REDIS_URL it starts a private Valkey or Redis server."""
     from workers import service
 
-    service.up(wired(config), with_model=not no_model)
+    service.up(wired(config), host, port, with_model=not no_model)
+
+
+@app.command()
+def web(host: HostOption = LOOPBACK, port: PortOption = None, config: ConfigOption = None) -> None:
+    """Serve the pages, /healthz, /metrics and the webhooks."""
+    from workers import service
+
+    service.web(wired(config), host, port)
 
 
 @app.command()

@@ -19,6 +19,13 @@ ConfigOption = Annotated[
 NoModelOption = Annotated[
     bool, typer.Option("--no-model", help="Run the analyzers alone. Needs no key.")
 ]
+HostOption = Annotated[
+    str, typer.Option(metavar="H", help="The pages' address. Past loopback: COUNCIL_WEB_TOKEN.")
+]
+PortOption = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=0, max=65535, help="Default: $PORT or 8000. 0: any free one."),
+]
 MembersOption = Annotated[
     list[str] | None, typer.Option(metavar="NAMES", help="Seat these members, comma-separated.")
 ]

@@ -68,6 +68,7 @@ def staged(environ: Mapping[str, str], *, with_model: bool) -> Iterator[Stage]:
             "-m",
             "workers.cli",
             "up",
+            "--port=0",
             *([] if with_model else ["--no-model"]),
         ]
         service = subprocess.Popen(

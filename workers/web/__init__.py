@@ -1,0 +1,1 @@
+"""The pages, the health check, the metrics and the webhooks."""

@@ -1,0 +1,27 @@
+"""Runs the app on a socket that is already open."""
+
+import socket
+
+import uvicorn
+
+from workers.processes import STOP_SIGNALS, handling
+from workers.web.app import create_app
+from workers.wiring import Wiring
+
+GRACE_SECONDS = 5  # for requests that are under way at a stop
+
+
+def serve(wiring: Wiring, listener: socket.socket, ledger_url: str | None) -> None:
+    """Until SIGTERM or SIGINT."""
+    config = uvicorn.Config(
+        create_app(wiring, ledger_url),
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    # uvicorn raises the signal again once it has stopped, and a stop is no failure.
+    with handling(dict.fromkeys(STOP_SIGNALS, server.handle_exit)):
+        server.run([listener])
