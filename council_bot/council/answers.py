@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -11,6 +11,7 @@ from pydantic import (
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    model_validator,
 )
 
 from council_bot.council.finding import Claim, Finding, FindingType, Severity, finding_id
@@ -82,7 +83,7 @@ class Entry(BaseModel):
             confidence=self.confidence,
             content=self.content,
             scope=member.scopes[0],
-            veto=member.veto in ("any", category),
+            veto=member.veto == "any" or member.veto == category == "bug",
         )
         fields = dict(self) | {
             "category": category,
@@ -118,6 +119,13 @@ class Remarks(BaseModel):
     positions: Items[Stand] = []
     summary: Text = ""
 
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        """Any object at all would otherwise pass for a report that found nothing."""
+        if not self.model_fields_set:
+            raise ValueError("give `findings` and `summary`")
+        return self
+
 
 class Report(Remarks):
     vote: Annotated[Ballot, BeforeValidator(_unwrapped)]
@@ -134,6 +142,13 @@ class Ruling(BaseModel):
 
 class Rulings(BaseModel):
     verdicts: Items[Ruling]
+
+
+def nested_within(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(nested_within(item, levels - 1) for item in items)
 
 
 def cleaned(value: Any, clean: Callable[[str, str], str], key: str = "") -> Any:

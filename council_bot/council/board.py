@@ -32,7 +32,7 @@ class Board:
     def post(self, member: Member, report: Report, limit: int | None = None) -> None:
         """A member's later word replaces its earlier one, in its vote and in each finding."""
         earlier = [entry for entry in self._entries.values() if entry.members == [member.name]]
-        sound = [self._admit(entry.finding(member)) for entry in report.findings]
+        sound = [self._admit(entry.finding(member), earlier) for entry in report.findings]
         for place, finding in enumerate(rank([finding for finding in sound if finding])):
             if limit is not None and place >= limit:
                 self.dropped.append(
@@ -85,10 +85,16 @@ class Board:
                 self.dropped.append(finding.dropped("outvoted", why))
         return kept
 
-    def _admit(self, finding: Finding) -> Finding | None:
+    def _admit(self, finding: Finding, earlier: list[Finding]) -> Finding | None:
         finding = ground(finding, self._source)
         bar = self._plan.min_confidence
         if not isinstance(finding, Dropped) and finding.confidence < bar:
+            if old := next((entry for entry in earlier if same_problem(entry, finding)), None):
+                # Its author no longer believes it. It stays only if another has endorsed it.
+                if any(position.stance == "endorse" for position in old.positions):
+                    return None
+                self._entries.pop(old.id, None)
+                finding = _restated(old, finding)
             finding = finding.dropped("unsure", f"Its confidence is under {bar:g}.")
         if not isinstance(finding, Dropped):
             return finding

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from council_bot.council.answers import cleaned
+from council_bot.council.answers import cleaned, nested_within
 from council_bot.council.budget import BYTES_PER_TOKEN, Budget, prompt_tokens
 from council_bot.council.calls import Message, Prompt, Reply, ToolCall, Usage, calls_in
 from council_bot.council.run import Exchange, Run
@@ -24,6 +24,7 @@ CACHE_WAIT_SECONDS = 20
 RESULT_CHARS = 40_000
 CALLS_PER_TURN = 20
 CLOSING_TOKENS = 1_000  # kept free in the window for the turns that end a conversation
+MAX_NESTING = 32  # a report has six levels; a turn with hundreds could not be archived
 REMINDER = "Nothing was recorded."
 
 AnswerT = TypeVar("AnswerT", bound=BaseModel)
@@ -63,6 +64,7 @@ class Conversations:
         self._budget = budget
         self._context_tokens = context_tokens
         self._cached: dict[tuple[str, str], asyncio.Event] = {}
+        self._told: set[str] = set()  # a wrong key fails every member, and is said once
 
     async def ask(self, question: Question[AnswerT]) -> AnswerT | Failure:
         journal = self.journal
@@ -74,11 +76,14 @@ class Conversations:
         if isinstance(outcome, Failure):
             outcome.why = journal.clean("why", outcome.why)
             exchange.failure = outcome
-            journal.progress(f"{question.role} gave no answer ({question.stage}): {outcome.why}")
+            why = "" if outcome.why in self._told else f": {outcome.why}"
+            self._told.add(outcome.why)
+            news = f"gave no answer ({question.stage}){why}"
         else:
             exchange.answer, exchange.failure, exchange.turns = outcome.model_dump(), None, []
-            journal.progress(f"{question.role} answered ({question.stage})")
-        journal.save(journal.run)
+            news = f"answered ({question.stage})"
+        journal.save(journal.run)  # first, so that an answer that was announced is never lost
+        journal.progress(f"{question.role} {news}")
         return outcome
 
     def _exchange(self, question: Question[AnswerT]) -> Exchange:
@@ -126,6 +131,8 @@ class Conversations:
                 raise NoAnswer(f"No usable answer: {reply.problem}. Try again.")
             if (answer := self._answer_in(reply, question)) is not None:
                 return answer
+            if not nested_within(reply.message, MAX_NESTING):
+                raise NoAnswer("No usable answer: the reply was nested too deeply. Try again.")
             turns.append(reply.message)
             self.journal.save(self.journal.run)
 

@@ -4,8 +4,9 @@ from council_bot.council import prompts
 from council_bot.council.budget import FRAMING_TOKENS, tokens_in
 from council_bot.council.calls import Usage
 from council_bot.council.history import History
+from council_bot.council.plan import covers
 from council_bot.flows.briefing import material_for, parts_of
-from council_bot.flows.review import file_state
+from council_bot.flows.coverage import file_state
 from council_bot.flows.subject import Subject
 from council_bot.members.prices import cost, price_of
 from council_bot.reports.preview import Estimate
@@ -24,6 +25,8 @@ def estimate(subject: Subject) -> Estimate:
         shared = tokens_in(prompts.SYSTEM + material.shared(part)) + FRAMING_TOKENS
         cached = set()
         for member in plan.members:
+            if not any(covers(member, file.path) for file in part):
+                continue
             model = member.model or subject.council.model
             usage = Usage(
                 input_tokens=tokens_in(member.brief),

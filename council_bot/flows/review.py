@@ -5,34 +5,26 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from council_bot.change.diff import ChangedFile
 from council_bot.change.listing import listing
 from council_bot.change.source import MASK
-from council_bot.change.triage import why_unreadable
 from council_bot.council.criteria import Evidence, judged
 from council_bot.council.decide import decide
 from council_bot.council.finding import SECRETS_SCANNER, Dropped, Finding
 from council_bot.council.grounding import placed
 from council_bot.council.history import History
 from council_bot.council.merging import merge
-from council_bot.council.plan import REQUIREMENTS_REVIEWER, covers
 from council_bot.council.protocols import PROTOCOLS
 from council_bot.council.run import Run
 from council_bot.council.scores import VALUES
 from council_bot.council.siblings import withholding
 from council_bot.council.sitting import Chamber, Sitting
-from council_bot.council.verdict import Criterion, FileState, Verdict, Vote
+from council_bot.council.verdict import Criterion, Verdict, Vote
 from council_bot.council.verifier import ruled, verify
 from council_bot.errors import ConfigError
 from council_bot.flows.briefing import criteria_so_far, material_for, parts_of
+from council_bot.flows.coverage import account_for_files
 from council_bot.flows.guard import Guard, together
 from council_bot.flows.subject import Subject
-
-UNREAD = {
-    "timeout": "time ran out",
-    "run_budget": "the run's money ran out",
-    "day_budget": "the day's money ran out",
-}
 
 
 class Heard(NamedTuple):
@@ -49,7 +41,8 @@ async def review(subject: Subject, run: Run, guard: Guard, history: History | No
     run.head, run.base = subject.checkout.change.head, subject.checkout.change.base
     run.notes, run.dismissals = list(subject.notes), history.dismissals
     services.save(run, guard)
-    names = ", ".join(member.name for member in plan.members) or "analyzers only"
+    nobody = "no member has a file to read" if plan.model else "analyzers only"
+    names = ", ".join(member.name for member in plan.members) or nobody
     services.progress(f"Run {run.id}: {plan.preset} ({names})", run.id)
 
     analysis = asyncio.create_task(asyncio.to_thread(_analyse, subject))
@@ -70,7 +63,7 @@ async def review(subject: Subject, run: Run, guard: Guard, history: History | No
         dropped=list(dropped.values()),
         votes=_votes(subject, heard.sittings, standing, history),
         failed_members=list(failures.values()),
-        files=_account_for_files(subject, heard.sittings),
+        files=account_for_files(subject, heard.sittings),
         criteria=_criteria(subject, heard.sittings, history),
         sections=[section for sitting in heard.sittings for section in sitting.sections],
     )
@@ -90,7 +83,12 @@ async def review_in_place(subject: Subject, run: Run) -> None:
     if run.verdict and run.state == "done" and not run.verdict.failed_members:
         run.plan = subject.plan
         return
-    await review(subject, run, Guard())
+    try:
+        await review(subject, run, Guard())
+    except asyncio.CancelledError:
+        run.state = "cancelled"
+        subject.services.save(run, Guard())
+        raise
     subject.services.finish(run, Guard())
 
 
@@ -176,41 +174,6 @@ def _votes(
         for member in subject.plan.members
         if (own := [vote for vote in cast if vote.member == member.name])
     ]
-
-
-def _account_for_files(subject: Subject, sittings: Sequence[Sitting]) -> list[FileState]:
-    missed = {
-        file.path: UNREAD.get(sitting.failures[0].cause, "no member answered")
-        for sitting in sittings
-        for file in sitting.part
-        if sitting.failures
-        and not any(
-            covers(member, file.path) and member.name != REQUIREMENTS_REVIEWER
-            for member in sitting.present
-        )
-    }
-    return [file_state(subject, f, missed.get(f.path)) for f in subject.checkout.change.files]
-
-
-def file_state(subject: Subject, file: ChangedFile, missed: str | None = None) -> FileState:
-    state = FileState(
-        path=file.path,
-        old_path=file.old_path,
-        added=file.added,
-        deleted=file.deleted,
-        state="reviewed",
-    )
-    plan = subject.plan
-    readers = [member for member in plan.members if member.name != REQUIREMENTS_REVIEWER]
-    if plan.model and not any(covers(member, file.path) for member in readers):
-        missed = "no seated member covers it"
-    if skipped := subject.why_skipped(file):
-        state.state, state.why = "skipped", skipped
-    elif unread := why_unreadable(file) or missed:
-        state.state, state.why = "unread", unread
-    elif not plan.model:
-        state.why = "by analyzers only"
-    return state
 
 
 def _criteria(subject: Subject, sittings: Sequence[Sitting], history: History) -> list[Criterion]:

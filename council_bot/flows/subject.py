@@ -78,7 +78,8 @@ class Subject:
     @cached_property
     def rules(self) -> list[tuple[str, str]]:
         trusted = Source(self.checkout.trusted, self.services.masker)
-        return team_rules(self.council.instructions, trusted, [file.path for file in self.files])
+        rules = team_rules(self.council.instructions, trusted, [file.path for file in self.files])
+        return [(name, self.services.masker.mask(text)) for name, text in rules]
 
     @cached_property
     def plan(self) -> Plan:
@@ -102,6 +103,7 @@ class Subject:
             [text for name, text in vars(prompts).items() if name.isupper()],
             COUNCIL_TOOLS,
             self.council.exclude,
+            self.services.config.limits.context_tokens,  # decides which files are in which part
             self.rules,
             list(self.criteria),
             sorted(pull.ref.key for pull in others),

@@ -28,6 +28,7 @@ def run_consult(wiring: Wiring, question: str | None, members: Sequence[str]) ->
     services = services_for(wiring, order)
 
     async def ask(text: str) -> bool:
+        text = text.encode(errors="replace").decode()  # a terminal can hand over half a character
         shared = as_material(services, text)
         masked = services.masker.mask(text)
         run = services.new_run(kind="consult", target=str(Path.cwd()), question=masked, plan=plan)

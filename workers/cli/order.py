@@ -13,6 +13,10 @@ from council_bot.ports import Archive
 
 TICKET_KEY = re.compile(r"[A-Za-z][A-Za-z0-9_]*-[0-9]+")
 NUMBERED = re.compile(r"(?P<repository>[\w~][^\s]*/[^\s:#]+)[:#](?P<number>[0-9]{1,10})")
+FIXED_FOR_A_RUN = (
+    *("preset", "protocol", "depth", "members", "lead", "threshold", "scoring"),
+    *("changed_only", "diff_base", "sarif", "no_model"),
+)
 
 
 class Order(BaseModel, frozen=True):
@@ -53,13 +57,26 @@ class Order(BaseModel, frozen=True):
     def resuming(self, run: Run) -> "Order":
         """The run's own order, with what this command says about time and about writing."""
         stored = Order.model_validate(run.options)
+        self._check_against(stored, run.id)
         changes = {name: getattr(self.flags, name) for name in ("timeout", "fail_on")}
         given = {name: value for name, value in changes.items() if value}
-        flags = stored.flags.model_copy(update={**given, "fresh": False})
+        given |= {"fresh": False, "plan_only": self.dry_run and not stored.no_model}
+        flags = stored.flags.model_copy(update=given)
         now = ("dry_run", "post", "auto_fix", "fix_dry_run")
         update = {name: getattr(self, name) for name in now}
         target = stored.target or run.ticket or run.target
         return stored.model_copy(update={**update, "flags": flags, "target": target})
+
+    def _check_against(self, stored: "Order", run_id: str) -> None:
+        """A flag that the run cannot honour must not be passed over, least of all --no-model."""
+        asked, was = (dict(order) | dict(order.flags) for order in (self, stored))
+        given = self.model_dump(exclude_defaults=True)
+        for name in FIXED_FOR_A_RUN:
+            if name in (*given, *given.get("flags", ())) and asked[name] != was[name]:
+                raise ConfigError(
+                    f"Run {run_id} began with another --{name.replace('_', '-')}. "
+                    "Leave that flag out, or review again without --resume."
+                )
 
 
 def stored_run(archive: Archive, run_id: str, kind: str) -> Run:

@@ -1,6 +1,7 @@
 """Results go to standard output, and progress to standard error."""
 
 import json
+import os
 import sys
 from typing import Any
 
@@ -8,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from council_bot.council.run import Run
+from council_bot.errors import CouncilError
 from council_bot.pulls import Dialect
 from council_bot.reports import terminal, words
 from council_bot.reports.document import document, ticket_document
@@ -25,11 +27,25 @@ def progress(message: str, run_id: str | None = None) -> None:
 
 
 def show(text: Text) -> None:
-    Console(soft_wrap=True, highlight=False).print(text)
+    console = Console(soft_wrap=True, highlight=False)
+    with console.capture() as captured:
+        console.print(text)
+    show_plain(captured.get().removesuffix("\n"))
+
+
+def show_plain(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        # Python flushes once more on its way out, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise CouncilError(
+            f"Standard output cannot be written: {error.strerror}. Check what it is sent to."
+        ) from None
 
 
 def show_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
+    show_plain(json.dumps(value, indent=2))
 
 
 def show_outcome(outcome: TicketOutcome, form: Format) -> None:
@@ -40,7 +56,7 @@ def show_outcome(outcome: TicketOutcome, form: Format) -> None:
     elif form == "sarif":
         show_json(sarif(runs))
     elif form == "markdown":
-        print("\n\n".join(summary(run, PLAIN_MARKDOWN) for run in words.worst_first(runs)))
+        show_plain("\n\n".join(summary(run, PLAIN_MARKDOWN) for run in words.worst_first(runs)))
     else:
         show(terminal.ticket_report(outcome) if outcome.key else terminal.report(runs[0]))
 
