@@ -17,7 +17,7 @@ from council_bot.reports.preview import preview
 from integrations.git.local import local_checkout
 from workers.cli.options import Format
 from workers.cli.order import Order, stored_run
-from workers.cli.output import exit_code, show_json, show_outcome
+from workers.cli.output import exit_code, show_json, show_outcome, show_plain
 from workers.cli.session import run_async, services_for, targeted
 from workers.wiring import Wiring, read_file
 
@@ -95,5 +95,5 @@ def _show_plans(subjects: list[Subject], form: Format) -> int:
         documents = [each.document() for each in estimates]
         show_json(documents[0] if len(documents) == 1 else {"schema": 1, "pulls": documents})
     else:
-        print("\n\n".join(map(preview, estimates)))
+        show_plain("\n\n".join(map(preview, estimates)))
     return 0

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from council_bot.errors import ConfigError
+from council_bot.errors import Cancelled, ConfigError
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.guard import Guard
 from council_bot.flows.linked import Linked, find_pulls
@@ -57,7 +57,13 @@ def run_async(wiring: Wiring, order: Order, work: Coroutine[Any, Any, _T]) -> _T
             if order.calls_a_model:
                 await wiring.model.close()
 
-    return asyncio.run(main())
+    try:
+        return asyncio.run(main())
+    except KeyboardInterrupt:
+        raise Cancelled(
+            "Stopped by Ctrl-C. The answers so far are kept: `council-bot history` lists the "
+            "run, and --resume continues a review."
+        ) from None
 
 
 def _pull_ref(services: Connected, target: str) -> PullRef:
