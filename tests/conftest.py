@@ -6,6 +6,7 @@ from hypothesis import settings
 pytest_plugins = [
     "tests.support.command",
     "tests.support.gitea",
+    "tests.support.reviewing",
     "tests.support.valkey",
     "tests.support.world",
     "tests.support.live",  # after the modules that it imports, so that their asserts are rewritten

@@ -1,0 +1,55 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from council_bot.change.source import MASK
+from tests.support.model import error, report, use
+from tests.support.reviewing import CART, CODE, TOKEN, asked_of, cast, fault
+
+LINE = f'password = "{TOKEN}"\n'
+TELLING = TOKEN[4:20]
+
+
+def archived():
+    files = list(Path(os.environ["COUNCIL_STATE_DIR"]).glob("archive.sqlite*"))
+    assert files
+    return b"".join(file.read_bytes() for file in files).decode(errors="replace")
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json", "sarif"])
+def test_a_secret_reaches_no_prompt_report_or_archive(review_cart, model, cart, form):
+    rules = {"council": {"instructions": [{"text": f"Never log {TOKEN}"}]}}
+    cart.switch("main")
+    old = {"removed.py": LINE, "untouched.py": LINE, "AGENTS.md": LINE}
+    cart.commit(old | {".jira/council-config.yaml": json.dumps(rules)})
+    cart.branch("leak")
+    cart.commit({"cart.py": CART + LINE, "removed.py": None})
+    looking = use("read_file", path="untouched.py") + use("search", query="password")
+    echo = report([fault(content=f"It shows {TOKEN} to all.")], summary=TOKEN)
+    model.script = cast({CODE: [looking, echo], "test-strategist": error(400, message=TOKEN)})
+
+    result = review_cart(form=form)
+
+    assert result.code == 1
+    assert [MASK in text for text in asked_of(model, CODE)[1].results] == [True, True]
+    for text in (result.out, result.err, archived(), *(asked.text for asked in model.asked)):
+        assert TELLING not in text
+
+
+def test_search_does_not_confirm_a_guess_at_a_secret(review_cart, model, cart):
+    cart.commit({"cart.py": CART + LINE})
+    model.script = cast({CODE: [use("search", query=TOKEN[:8]) + use("search", query="ghp_none")]})
+    review_cart("--members", CODE)
+    assert model.asked[1].results == ["No line holds that text."] * 2
+
+
+@pytest.mark.parametrize("path", ["settings.py", "poetry.lock"])
+def test_the_scanners_veto_holds_in_any_file_and_goes_to_no_verifier(
+    review_cart, model, cart, path
+):
+    cart.commit({path: f'key = "{TOKEN}"\n'})
+    result = review_cart().json
+    assert (result["decision"], result["findings"][0]["file"]) == ("changes_requested", path)
+    assert not asked_of(model, "verifier")
