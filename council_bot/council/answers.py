@@ -132,6 +132,12 @@ class Report(Remarks):
     criteria: Items[Judgement] = []
 
 
+class Counsel(Remarks):
+    """A report in a consultation, where no vote is counted."""
+
+    vote: Annotated[Ballot | None, BeforeValidator(_unwrapped)] = None
+
+
 class Ruling(BaseModel):
     id: Text
     stands: bool

@@ -4,8 +4,9 @@ import re
 from bisect import bisect_right
 from itertools import accumulate
 
-from council_bot.change.source import Source
+from council_bot.change.source import MASK, Source
 from council_bot.council.finding import Dropped, Finding
+from council_bot.council.siblings import WITHHELD
 
 EXCERPT_MARGIN = 2
 EXCERPT_LINES = 16
@@ -68,7 +69,9 @@ def _moved(finding: Finding, lines: list[str], first: int, last: int) -> Finding
     replacement = finding.replacement
     if replacement is not None:
         replacement = replacement.replace("\r\n", "\n").removesuffix("\n")
-        if replacement == "\n".join(lines[start - 1 : end]):
+        # Applied, one with a gap in it would write our placeholder into the code.
+        gapped = MASK in replacement or WITHHELD in replacement
+        if gapped or replacement == "\n".join(lines[start - 1 : end]):
             replacement = None
     return placed(finding.model_copy(update={"replacement": replacement}), lines, start, end)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from council_bot.change.source import Source
 from council_bot.config.council import Council
 from council_bot.council import prompts
-from council_bot.council.answers import Remarks
+from council_bot.council.answers import Counsel
 from council_bot.council.budget import BYTES_PER_TOKEN
 from council_bot.council.conversation import Conversations
 from council_bot.council.finding import SEVERITIES
@@ -65,17 +65,20 @@ async def consult(
         task = "\n".join(filter(None, [prompts.CONSULT, (reminders or {}).get(member.name)]))
         role = prompts.briefing(member, plan.members, task)
         answer = await chamber.ask(
-            run.id, "consultation", shared, role, Remarks, plan.timeout, member.model
+            run.id, "consultation", shared, role, Counsel, plan.timeout, member.model
         )
         return _advice(member, answer)
 
     run.advice = await together(*map(ask, plan.members))
 
 
-def _advice(member: Member, answer: Remarks | Failure) -> Advice:
+def _advice(member: Member, answer: Counsel | Failure) -> Advice:
     if isinstance(answer, Failure):
         return Advice(member=member.name, risk=None, concern=answer.why)
     raised = [entry for entry in answer.findings if entry.type != "approval"]
+    if not raised and answer.vote and answer.vote.decision == "request_changes":
+        why = f"It objected, but gave no usable concern. Ask again. {answer.summary}".strip()
+        return Advice(member=member.name, risk=None, concern=why)
     if not raised:
         advice = answer.summary or "Go ahead."
         return Advice(member=member.name, risk="none", concern="None.", recommendation=advice)

@@ -56,7 +56,14 @@ def test_the_prompt_loop_answers_each_line(council_bot, model, ending):
 
 
 @pytest.mark.parametrize(
-    "reply", [error(401), say("banana"), say('{"fruit": "banana"}'), use("report", fruit="banana")]
+    "reply",
+    [
+        error(401),
+        say("banana"),
+        say('{"fruit": "banana"}'),
+        use("report", fruit="banana"),
+        report([worry("dire")], vote="request_changes"),
+    ],
 )
 def test_a_failing_model_never_reads_as_no_risk(council_bot, model, reply):
     model.script = lambda asked: reply

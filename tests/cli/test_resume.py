@@ -81,6 +81,11 @@ def test_a_flag_that_the_run_cannot_honour_is_refused(council_bot, model, incomp
     assert flags[0] in result.err
 
 
+def test_a_run_is_no_verdict_on_another_path(council_bot, model, incomplete, tmp_path):
+    result = council_bot("review", tmp_path, "--resume", incomplete)
+    assert (result.code, "Leave the path out" in result.err, model.asked) == (2, True, [])
+
+
 def test_the_first_commands_flags_may_be_repeated(review_cart, incomplete):
     result = review_cart("--resume", incomplete, "--protocol", "rapid-fire", "--timeout", 60)
     assert result.code == 0

@@ -81,6 +81,11 @@ def test_r2_a_replacement_that_changes_nothing_is_dropped(alone, replacement, ke
     assert alone(fault(replacement=replacement))["findings"][0]["replacement"] == kept
 
 
+def test_a_replacement_never_writes_a_mask_into_the_code(alone):
+    found = alone(fault(replacement='    return get("[masked secret]")'))["findings"]
+    assert [finding["replacement"] for finding in found] == [None]
+
+
 def test_r2_a_guard_outside_the_hunk_refutes_the_blocker(alone, model):
     def verifier(asked):
         return refuting("cart.py", GUARD)(asked) if asked.turn else use("read_file", path="cart.py")

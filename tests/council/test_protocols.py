@@ -149,3 +149,14 @@ def test_a_member_that_no_longer_believes_its_concern_withdraws_it(sit):
     rounds = [report([fault("critical")]), report([fault("critical", confidence=0.2)])]
     result = sit("delphi", {CODE: rounds})
     assert (result["decision"], result["findings"], len(result["dropped"])) == ("approved", [], 1)
+
+
+def test_a_concern_that_another_endorsed_outlasts_its_authors_doubt(sit):
+    doubting = [
+        report([fault()], vote="request_changes"),
+        report(),
+        report([fault(confidence=0.2)]),
+    ]
+    result = sit("delphi", {CODE: doubting, SPEED: taking("endorse")})
+    assert len(sections(result)["Score by round"]) == 3
+    assert ([f["members"] for f in result["findings"]], result["dropped"]) == ([[CODE, SPEED]], [])

@@ -53,3 +53,14 @@ def test_the_scanners_veto_holds_in_any_file_and_goes_to_no_verifier(
     result = review_cart().json
     assert (result["decision"], result["findings"][0]["file"]) == ("changes_requested", path)
     assert not asked_of(model, "verifier")
+
+
+def test_another_tools_sarif_cannot_carry_a_secret_in(review_cart, cart, tmp_path):
+    cart.commit({"cart.py": CART + LINE})
+    place = {"artifactLocation": {"uri": "cart.py"}, "region": {"startLine": 21}}
+    hit = {"message": {"text": f"Found {TOKEN}"}, "locations": [{"physicalLocation": place}]}
+    log = {"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "other"}}, "results": [hit]}]}
+    (tmp_path / "in.sarif").write_text(json.dumps(log))
+    result = review_cart("--no-model", "--sarif", tmp_path / "in.sarif")
+    assert f"Found {MASK}" in result.out
+    assert TELLING not in result.out + archived()

@@ -69,6 +69,9 @@ class Order(BaseModel, frozen=True):
 
     def _check_against(self, stored: "Order", run_id: str) -> None:
         """A flag that the run cannot honour must not be passed over, least of all --no-model."""
+        path = self.target if self.target and self.kind == "path" else None
+        if path and stored.target and Path(path).resolve() != Path(stored.target).resolve():
+            raise ConfigError(f"Run {run_id} is about {stored.target}. Leave the path out.")
         asked, was = (dict(order) | dict(order.flags) for order in (self, stored))
         given = self.model_dump(exclude_defaults=True)
         for name in FIXED_FOR_A_RUN:
