@@ -9,6 +9,8 @@ from council_bot.config.council import Depth, FailOn, OutputMode, ProtocolName, 
 from council_bot.council.calls import Message, Usage
 from council_bot.council.finding import Finding, Severity
 from council_bot.council.verdict import Decision, Failure, Fix, Verdict
+from council_bot.fixing.edit import Edit
+from council_bot.fixing.shipment import Shipment
 from council_bot.members.member import Member
 from council_bot.pulls import PullRequest
 
@@ -136,6 +138,11 @@ class Run(BaseModel):
     verdict: Verdict | None = None
     dismissals: list[Dismissal] = []
     fixes: list[Fix] = []
+    edits: dict[str, dict[str, Edit]] = {}  # by task, in the order in which they were made
+    diff: str = ""  # of the fixes, with secrets masked
+    checks: list[str] = []  # how each check ended
+    commit: str | None = None  # what the run pushed
+    shipment: Shipment | None = None
     question: str | None = None
     advice: list[Advice] = []
     notes: list[str] = []  # warnings for the reader, such as an ignored config key

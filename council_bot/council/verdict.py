@@ -8,6 +8,7 @@ from council_bot.council.finding import Dropped, Finding
 from council_bot.pulls import Stance
 
 Decision = Literal["changes_requested", "incomplete", "reviewed", "approved"]
+FixState = Literal["applied", "planned", "skipped", "fix-failed"]
 WORST_FIRST: tuple[Decision, ...] = ("changes_requested", "incomplete", "reviewed", "approved")
 
 
@@ -36,7 +37,7 @@ class FileState(BaseModel):
 
 class Fix(BaseModel):
     finding: str
-    state: Literal["applied", "planned", "skipped", "fix-failed"]
+    state: FixState
     why: str = ""
 
 

@@ -26,6 +26,7 @@ class Assignment:
     ticket: Ticket | None = None
     patient: bool = False  # it can be put off through an outage, as a job can
     options: dict[str, Any] | None = None  # the command line's, kept in each run for --resume
+    queued: bool = False  # a job, which waits out the daily cap however long that takes
 
     @property
     def project(self) -> Project:

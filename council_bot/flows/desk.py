@@ -35,8 +35,8 @@ async def receive(job: Job) -> Later | None:
         return await _ANSWERS.get(request.action, _pass_on)(job)
     except Denied as denial:
         key = f"denied:{request.ticket_id}:{request.author.id}:{denial.what}"
-        if job.ledger.count(key, request.id, DAY) == 1:
-            await job.tell("Not allowed.", str(denial))
+        told_before = job.ledger.count(key, request.id, DAY) > 1
+        await job.tell("Not allowed.", str(denial), only_if_there=told_before)
         return None
 
 
@@ -55,15 +55,13 @@ async def _help(job: Job) -> None:
 
 
 async def _unknown(job: Job) -> None:
-    word = job.request.arguments[0]
+    word = job.work.services.masker.mask(job.request.arguments[0])
     hint = nearest(word, notices.COMMANDS)
     await say(job.work, notices.unknown_command(word, hint))
 
 
 async def _status(job: Job) -> None:
-    state = job.state()
-    runs = filter(None, map(job.work.latest_review, state.pulls if state else ()))
-    await say(job.work, notices.status(_under_way(job), list(runs)))
+    await say(job.work, notices.status(_under_way(job), job.latest_reviews()))
 
 
 async def _cancel(job: Job) -> None:

@@ -1,6 +1,7 @@
 """A person sets a finding aside, and the verdict is worked out again without a model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from council_bot.council.decide import awaits_a_person, decide
 from council_bot.council.finding import Finding
@@ -10,24 +11,34 @@ from council_bot.flows.job import Job
 from council_bot.flows.permissions import require_entitled, require_second_person
 from council_bot.flows.review_job import republish
 from council_bot.flows.ticket_publish import say
-from council_bot.reports import notices, wiki
+from council_bot.reports import notices, wiki, words
 
 
 async def dismiss(job: Job) -> None:
     require_entitled(job, "dismiss a finding")
     if len(job.request.arguments) < 2:
         raise ConfigError("Give the finding's id and a reason: /jira:dismiss F-1a2b3c by design")
+    _refuse_early(job)
     await say(job.work, notices.acknowledgement(job.request), only_if_new=True)
     with job.work.holding(job.ticket_lease) as job.work:
         linked = job.find_pulls()
         with job.work.holding(*(pull.ref.key for pull in linked.ready)) as job.work:
             runs = list(filter(None, (job.work.latest_review(p.ref) for p in linked.ready)))
             dismissal = _record(job, runs)
-            said = f"{dismissal.finding.id}: {dismissal.why}"
+            name = dismissal.finding.id
             if [run.head for run in runs] != [pull.head for pull in linked.ready]:
-                await job.tell("Dismissed.", f"{said} The next review will leave it out.")
+                await job.tell("Dismissed.", f"The next review will leave {name} out.")
             else:
-                await republish(job, linked, runs, [wiki.inline(said)])
+                await republish(job, linked, runs, [wiki.inline(f"{name} is dismissed.")])
+
+
+def _refuse_early(job: Job) -> None:
+    """Before the acknowledgement, so that someone who may not is told once and no more."""
+    with suppress(ConfigError):  # an unknown id is told of once any running review is over
+        if find_finding(job.latest_reviews(), job.request.arguments[0], dismissed_too=True)[
+            1
+        ].vetoes:
+            require_second_person(job, "dismiss a veto")
 
 
 def _record(job: Job, runs: Sequence[Run]) -> Dismissal:
@@ -65,6 +76,7 @@ def find_finding(
         known += [(run, f) for f in (*run.verdict.findings, *(aside if dismissed_too else ()))]
     if found := next((pair for pair in known if pair[1].id.lower() == wanted), None):
         return found
-    ids = ", ".join(finding.id for _, finding in known[:20])
+    standing = [f.id for run in runs for f in words.verdict_of(run).findings]
+    ids = ", ".join(standing[:20])
     remedy = f"These stand: {ids}." if ids else "None stands; /jira:council starts a review."
     raise ConfigError(f"There is no open finding {name}. {remedy}")

@@ -20,11 +20,13 @@ from council_bot.errors import (
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.desk import receive
 from council_bot.flows.guard import Guard
+from council_bot.flows.iterate_job import iterate_ticket
 from council_bot.flows.job import Job, cancel_key
 from council_bot.flows.request import Action, Later, Request
-from council_bot.flows.review_job import note_push, review_ticket
+from council_bot.flows.review_job import end_pending, note_push, review_ticket
 from council_bot.flows.services import Connected
-from council_bot.flows.ticket_publish import relabel
+from council_bot.flows.ship_job import ship_ticket
+from council_bot.flows.ticket_publish import unlabel
 from council_bot.ports import Lease, Ledger
 
 BUSY_SECONDS = 2
@@ -38,6 +40,8 @@ _FLOWS: dict[Action, Callable[[Job], Awaitable[Later | None]]] = {
     "council": review_ticket,
     "review": review_ticket,
     "push": review_ticket,
+    "iterate": iterate_ticket,
+    "ship": ship_ticket,
 }
 
 
@@ -61,7 +65,8 @@ async def dispatch(
     except CouncilError as error:
         return _after_fault(services, request, error)
     guard = Guard(writes=not project.shadow, leases=(claim,), alarms=(check_cancelled,))
-    work = Assignment(services, guard, request.id, Flags(), ticket, request.faults < QUICK_FAULTS)
+    patient = request.faults < QUICK_FAULTS
+    work = Assignment(services, guard, request.id, Flags(), ticket, patient, queued=True)
     job = Job(work, ledger, request)
     if request.action == "push" and (state := job.state()):
         job.continue_comment(state)
@@ -80,7 +85,11 @@ async def _run(job: Job, guard: Guard, bug: str | None) -> Later | None:
         try:
             if bug or request.crashes >= MOST_CRASHES:
                 raise CouncilError(bug or "Its worker died each time. The operator's log says why.")
-            guard.check()
+            if (request.action, request.lane) != (
+                "ship",
+                "fixes",
+            ):  # it tells of its own cancelling
+                guard.check()
             if request.lane != "commands":
                 later = await _FLOWS[request.action](job)
             else:
@@ -99,6 +108,7 @@ async def _run(job: Job, guard: Guard, bug: str | None) -> Later | None:
 async def _tell_outcome(job: Job, error: CouncilError) -> Later | None:
     work, request = job.work, job.request
     if isinstance(error, Cancelled):
+        end_pending(job, "The review was cancelled.")
         await job.tell("Cancelled.", str(error))
     elif isinstance(error, OverBudget) and error.daily:
         why = (
@@ -107,12 +117,15 @@ async def _tell_outcome(job: Job, error: CouncilError) -> Later | None:
         await job.tell("Put off.", why)
         return job.later(BUDGET_SECONDS, "the daily budget")
     elif isinstance(error, HeadMoved):
-        with suppress(Refused):
-            await relabel(work.under(work.guard.for_last_words()), work.council.jira.labels, None)
+        await unlabel(work.under(work.guard.for_last_words()))
         await job.tell("A new review follows.", f"{error} What was found will be checked again.")
         return job.later(work.services.config.service.quiet_seconds, "the branch to rest")
+    elif isinstance(error, LoginFailed) and _VERBS.get(request.action) == "review":
+        await job.tell("Delayed.", f"{error} The bot keeps trying.")
+        return _after_fault(work.services, request, error)
     else:
         work.services.progress(f"Failed: {error}")
+        end_pending(job, "Could not review. The ticket says why.")
         await job.tell(f"Could not {_VERBS.get(request.action, 'do that')}.", str(error))
     return None
 

@@ -45,9 +45,12 @@ class Forges:
         return [self.repository(entry) for entry in project.repositories if "*" not in entry]
 
     def allows(self, project: Project, ref: PullRef) -> bool:
+        return self.listed(project.repositories, ref.forge, ref.repository)
+
+    def listed(self, entries: Sequence[str], forge_url: str, name: str) -> bool:
         return any(
-            repo.forge.url == ref.forge and fnmatchcase(ref.repository.lower(), repo.name.lower())
-            for repo in map(self.repository, project.repositories)
+            repo.forge.url == forge_url and fnmatchcase(name.lower(), repo.name.lower())
+            for repo in map(self.repository, entries)
         )
 
 

@@ -1,11 +1,14 @@
 """A request in a worker's hands, and what the service remembers of its ticket."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
 from council_bot.council.plan import Flags
+from council_bot.council.run import Run
+from council_bot.errors import TooLarge
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.linked import Linked, find_pulls
 from council_bot.flows.request import Lane, Later, Request, Watch
@@ -14,6 +17,8 @@ from council_bot.ports import Ledger
 from council_bot.pulls import PullRef
 from council_bot.reports import wiki
 from council_bot.stored import decode
+from council_bot.tickets.criteria import read_criteria
+from council_bot.tickets.ticket import Ticket
 
 
 class TicketState(BaseModel):
@@ -23,10 +28,29 @@ class TicketState(BaseModel):
     preset: str | None = None
     pulls: list[PullRef] = []
     heads: dict[str, str] = {}  # by pull request key, as its latest review began
+    criteria: str = ""  # their digest, likewise
+    revision: int = 0  # tells an edit of the criteria from the same edit made before
 
 
 def state_key(ticket_id: str) -> str:
     return f"ticket:{ticket_id}"
+
+
+def recall_state(ledger: Ledger, ticket_id: str) -> TicketState | None:
+    stored = ledger.recall(state_key(ticket_id))
+    return decode(TicketState, stored, "A ticket's state") if stored else None
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def criteria_digest(ticket: Ticket) -> str:
+    try:
+        criteria = read_criteria(ticket)
+    except TooLarge:
+        return "too large"  # the review tells the ticket
+    return digest(*criteria) if criteria else ""
 
 
 def cancel_key(request_id: str) -> str:
@@ -52,14 +76,18 @@ class Job:
         until = self.now + timedelta(seconds=seconds) if seconds > 0 else None
         return Later(self.request.model_copy(update=update), until)
 
-    async def tell(self, title: str, text: str = "") -> None:
+    async def tell(self, title: str, text: str = "", *, only_if_there: bool = False) -> None:
         """Say something other than a verdict. `text` is plain, and stays text."""
         work = self.work.under(self.work.guard.for_last_words())
-        await say(work, f"*{title}* {wiki.inline(work.services.masker.mask(text)[:5_000])}".strip())
+        shown = wiki.inline(work.services.masker.mask(text)[:5_000])
+        await say(work, f"*{title}* {shown}".strip(), only_if_there=only_if_there)
 
     def state(self) -> TicketState | None:
-        stored = self.ledger.recall(state_key(self.request.ticket_id))
-        return decode(TicketState, stored, "A ticket's state") if stored else None
+        return recall_state(self.ledger, self.request.ticket_id)
+
+    def latest_reviews(self) -> list[Run]:
+        state = self.state()
+        return list(filter(None, map(self.work.latest_review, state.pulls if state else ())))
 
     def continue_comment(self, state: TicketState) -> None:
         """Rewrite the comment that the ticket has, with the preset that it was made with."""
@@ -71,15 +99,22 @@ class Job:
         hints = [*(state.pulls if state else ()), *filter(None, map(forges.locate, seen))]
         return find_pulls(self.work, hints)
 
-    def take_over(self, linked: Linked) -> None:
-        """From now on this job's comment holds the verdict, and its pull requests are watched."""
+    def take_over(self, linked: Linked, *, judging: bool = True, comment: bool = True) -> None:
+        """From now on its pull requests are watched, and this job's comment holds the verdict.
+
+        Without `comment` it does not: a later push must not wipe out what that one tells.
+        """
         work, before = self.work, self.state()
+        marker = work.marker if comment else before.marker if before else f"{work.marker}-review"
+        criteria = before.criteria if before and not judging else criteria_digest(work.the_ticket)
         state = TicketState(
-            marker=work.marker,
-            marked_at=before.marked_at if before and before.marker == work.marker else self.now,
+            marker=marker,
+            marked_at=before.marked_at if before and before.marker == marker else self.now,
             preset=work.flags.preset,
             pulls=[pull.ref for pull in linked.found.values()],
             heads={pull.ref.key: pull.head for pull in linked.ready},
+            criteria=criteria,
+            revision=before.revision + 1 if before else 0,
         )
         work.guard.check_leases()
         self.ledger.remember(state_key(self.request.ticket_id), state.model_dump_json())

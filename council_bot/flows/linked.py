@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from council_bot.errors import NotFound
+from council_bot.errors import LoginFailed, NotFound, Refused
 from council_bot.flows.assignment import Assignment
 from council_bot.pulls import PullRef, PullRequest
 from council_bot.reports.marker import marker_of
@@ -65,14 +65,29 @@ def find_pulls(work: Assignment, hints: Iterable[PullRef] = ()) -> Linked:
         else:
             linked.add(pull)
 
-    candidates = _pulls(work, hints, linked)
-    if not linked.any_open:
-        for repo in work.services.forges.named(work.project):
-            candidates += repo.forge.search(repo.name, ticket.key)
+    candidates = [*_pulls(work, hints, linked), *_searched(work, linked)]
     for pull in {pull.ref.key: pull for pull in candidates}.values():
         _match(work, pull, linked)
     linked.notes = list(dict.fromkeys(linked.notes))
     return linked
+
+
+def _searched(work: Assignment, linked: Linked) -> list[PullRequest]:
+    """In each repository that no link leads to, as Jira may know only some of the forges."""
+    refs = [pull.ref for pull in linked.found.values() if pull.state == "open"]
+    reached = {f"{ref.forge}/{ref.repository}".lower() for ref in refs}
+    found = []
+    for repo in work.services.forges.named(work.project):
+        if repo.url.lower() in reached:
+            continue
+        try:
+            found += repo.forge.search(repo.name, work.the_ticket.key)
+        except Refused as error:
+            if isinstance(error, LoginFailed) and not reached:
+                raise
+            linked.notes.append(f"{repo.name} could not be searched. {error}")
+            linked.lookup_failed = True
+    return found
 
 
 def _match(work: Assignment, pull: PullRequest, linked: Linked) -> None:

@@ -1,6 +1,5 @@
 """One look at Jira and the forges. Every event has an id, so seeing it twice adds nothing."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from datetime import datetime, timedelta
 from council_bot.config.operator import Config
 from council_bot.errors import CouncilError, LoginFailed, TooLarge
 from council_bot.flows.forges import Forges
-from council_bot.flows.job import state_key
+from council_bot.flows.job import criteria_digest, digest, recall_state
 from council_bot.flows.request import Action, Health, Lane, Request, Watch
 from council_bot.ports import Clock, Ledger, Tracker
 from council_bot.pulls import PullRequest
@@ -92,17 +91,27 @@ class Poller:
             self.ledger.unwatch(ticket.id)
         elif entries:
             entry = entries[-1]
+            self.ledger.remember(f"entered:{ticket.id}", entry.id)
             request = _request(ticket, f"status-{entry.id}", "council", "reviews", entry.at)
             yield request.model_copy(update={"arguments": ["mine"] if entry.mine else []})
-        elif not self.ledger.recall(state_key(ticket.id)):
+        elif not self.ledger.recall(f"entered:{ticket.id}"):
             # A ticket that was created in the status has no status change.
             yield _request(ticket, f"found-{ticket.id}", "council", "reviews", self.clock())
+        if ticket.status.id == status.id and (name := self._edit_of_criteria(ticket)):
+            yield _request(ticket, name, "council", "reviews", self.clock())
         for comment in activity.comments:
             if comment.created >= start and (command := _command_in(comment)):
                 name = f"comment-{comment.id}"
                 request = _request(ticket, name, command.action, "commands", comment.created)
                 request.author, request.arguments = comment.author, _arguments(command, comment)
                 yield request
+
+    def _edit_of_criteria(self, ticket: Ticket) -> str | None:
+        """The event's id, if they are no longer the ones that the verdict was held to."""
+        state = recall_state(self.ledger, ticket.id)
+        if state and state.heads and (criteria := criteria_digest(ticket)) != state.criteria:
+            return f"criteria-{digest(ticket.id, state.revision, criteria)}"
+        return None
 
     def _poll_forges(self, since: datetime) -> CouncilError | None:
         """One request for each repository that a ticket in review cares about."""
@@ -170,9 +179,8 @@ def _request(ticket: Ticket, name: str, action: Action, lane: Lane, at: datetime
 
 
 def _push(watch: Watch, pull: PullRequest, now: datetime) -> Request:
-    event = f"{watch.ticket_id} {pull.ref.key} {pull.head} {pull.updated_at}"
     return Request(
-        id=f"push-{hashlib.sha256(event.encode()).hexdigest()[:16]}",
+        id=f"push-{digest(watch.ticket_id, pull.ref.key, pull.head, pull.updated_at.timestamp())}",
         action="push",
         lane="commands",
         ticket_id=watch.ticket_id,

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from council_bot.change.diff import Change
+from council_bot.council.decide import awaits_a_person
 from council_bot.council.run import Run
 from council_bot.errors import Refused, Unavailable
 from council_bot.flows.assignment import Assignment
@@ -17,12 +18,28 @@ from council_bot.reports.marker import stamp_markdown
 from council_bot.reports.pull import commit_status, review_body, stance, summary
 
 SUMMARY = "summary"
+REVIEW = "review-"
 
 
 def announce(work: Assignment, pull: PullRequest, state: StatusState, text: str) -> None:
     """A status on the way to the verdict. If it cannot be set, publishing will say why."""
     with suppress(Refused, Unavailable):
         work.guard.write(work.services.forges.of(pull.ref).set_status, pull, state, text, None)
+
+
+def withdraw_approval(work: Assignment, pull: PullRequest) -> None:
+    """A forge goes on counting an approval of an earlier commit until another review follows."""
+    forge = work.services.forges.of(pull.ref)
+    if work.guard.writes and (_last_review(forge.comments(pull)) or "").endswith("-approved"):
+        text = f"The approval is withdrawn until {words.short(pull.head)} has been reviewed."
+        body = stamp_markdown(text, f"{REVIEW}withdrawn", forge.dialect)
+        with suppress(Refused):  # the verdict that follows tells of it
+            work.guard.write(forge.submit_review, pull, "comment", body, [])
+
+
+def _last_review(comments: Sequence[PullComment]) -> str | None:
+    markers = filter(None, map(own_marker, reversed(comments)))
+    return next((marker for marker in markers if marker.startswith(REVIEW)), None)
 
 
 async def publish_pull(work: Assignment, run: Run, change: Change | None) -> list[str]:
@@ -65,15 +82,15 @@ class _Publisher:
 
     def _review(self, comments: Sequence[PullComment], posted: set[str]) -> set[str]:
         """Returns the ids of the findings that have an inline comment."""
-        marker = f"review-{self._run.id}-{self._verdict.decision}"
-        earlier = [m for m in map(own_marker, comments) if m and m.startswith("review-")]
+        marker = f"{REVIEW}{self._run.id}-{self._verdict.decision}"
+        earlier = _last_review(comments)
         new = {
             name: replace(comment, body=self._stamped(comment.body, FINDING + name))
             for name, comment in self._inline.items()
             if name not in posted
         }
         nothing_to_say = self._verdict.decision == "incomplete" and not (earlier or new)
-        if earlier[-1:] == [marker] or nothing_to_say:
+        if earlier == marker or nothing_to_say:
             return posted
         body = self._stamped(review_body(self._run), marker)
         refused = self._write(
@@ -98,14 +115,20 @@ class _Publisher:
 
     def _tend(self, thread: Thread) -> None:
         name, verdict = thread.finding_id, self._verdict
-        closed = any(f.id == name and f.cause in ("fixed", "dismissed") for f in verdict.dropped)
-        if closed and not thread.resolved:
+        closed = any(f.id == name and not awaits_a_person(f) for f in verdict.dropped)
+        standing = next((f for f in verdict.findings if f.id == name), None)
+        if closed and not (standing or thread.resolved):
             with suppress(Refused):
                 self._write(self._forge.resolve, self.pull, thread.first)
-        standing = next((f for f in verdict.findings if f.id == name and f.carried), None)
         marker = f"still-open-{name}"
         answered = marker in map(own_marker, thread.comments)
-        if standing and standing.verified and thread.called_fixed and not answered:
+        if (
+            standing
+            and standing.carried
+            and standing.verified
+            and thread.called_fixed
+            and not answered
+        ):
             code = "\n".join(text for _, text in standing.excerpt)
             note = f"Still open at {words.short(self.pull.head)}. {standing.verifier_note}"
             text = f"{markdown.inline(note)}\n\n{markdown.block(code)}"

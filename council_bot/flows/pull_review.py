@@ -58,7 +58,7 @@ def is_complete(run: Run) -> bool:
 def put_off_if_blocked(work: Assignment, run: Run) -> None:
     """A job waits out an outage or the daily cap, where a command would give up."""
     failures = {e.failure.cause: e.failure.why for e in run.exchanges.values() if e.failure}
-    if work.patient and "day_budget" in failures:
+    if (work.queued or work.patient) and "day_budget" in failures:
         raise OverBudget(failures["day_budget"], daily=True)
     if work.patient and "outage" in failures:
         raise Unavailable(failures["outage"])

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from council_bot.council.criteria import strongest
 from council_bot.council.plan import Flags
 from council_bot.council.run import Run
-from council_bot.errors import ConfigError, Refused
-from council_bot.flows.job import Job
+from council_bot.errors import ConfigError, Refused, Unavailable
+from council_bot.flows.job import Job, criteria_digest
 from council_bot.flows.linked import Linked
-from council_bot.flows.pull_publish import announce
+from council_bot.flows.pull_publish import announce, withdraw_approval
 from council_bot.flows.request import Later, Request
-from council_bot.flows.ticket_publish import in_review, publish_ticket, relabel
+from council_bot.flows.ticket_publish import in_review, publish_ticket, unlabel
 from council_bot.flows.ticket_review import Reviewed, prepare, publish_pulls, review_pulls
 from council_bot.reports.outcome import TicketOutcome
 
@@ -26,27 +27,31 @@ def own_move_key(ticket_id: str) -> str:
 def flags_of(request: Request) -> Flags:
     if request.author is None:
         return Flags()
-    words = [word.lower() for word in request.arguments]
-    presets = [word for word in words if word != FRESH]
+    presets = [word for word in request.arguments if word.lower() != FRESH]
     if len(presets) > 1 and request.action == "council":
         raise ConfigError("Give at most one preset, as in: /jira:council security fresh")
     preset = SINGLE if request.action == "review" else next(iter(presets), None)
-    return Flags(preset=preset, fresh=FRESH in words)
+    return Flags(preset=preset, fresh=presets != request.arguments)
 
 
 async def review_ticket(job: Job) -> Later | None:
     request = job.request
     job.work = replace(job.work, flags=flags_of(request))
+    settings = job.work.services.config.service
+    waited = (job.now - request.created_at).total_seconds()
+    if request.id.startswith("criteria-") and waited < settings.quiet_seconds:
+        return job.later(settings.quiet_seconds - waited, "the editing of the criteria to end")
     with job.work.holding(job.ticket_lease) as job.work:
         if request.author is None and not _is_due(job):
+            await _leave_off(job)
             return None
         linked = job.find_pulls()
-        if _newer_push_follows(job, {pull.head for pull in linked.ready}):
+        if _newer_push_follows(job, linked):
             return None
+        if _is_outdated(job, linked):
+            await unlabel(job.work)
         if not linked.ready:
             job.take_over(linked)
-            settings = job.work.services.config.service
-            waited = (job.now - request.created_at).total_seconds()
             if request.author is None and not linked.found and waited < settings.link_wait_seconds:
                 return job.later(settings.poll_seconds, "a pull request")
             await job.tell("Nothing to review.", linked.why_none(request.ticket_key))
@@ -71,18 +76,45 @@ async def note_push(job: Job) -> Later | None:
         pull = services.forges.of(ref).pull(ref)
         if pull.head != head or pull.ref.key not in job.find_pulls().found:
             return None
-        if job.work.council.jira.sync_enabled:
-            with suppress(Refused):  # the verdict that follows tells of it
-                await relabel(job.work, job.work.council.jira.labels, None)
+        await unlabel(job.work)
         if ref.key not in state.heads:
             return job.later(0, "a worker", "reviews")
         announce(job.work, pull, "pending", "A review follows when the branch has come to rest.")
+        withdraw_approval(job.work, pull)
         await job.tell(
             "A new review follows.",
             f"{ref.label} moved from {state.heads[ref.key][:7]} to {head[:7]}, so the last "
             "verdict no longer holds. Its findings will be checked again.",
         )
     return job.later(services.config.service.quiet_seconds, "the branch to rest", "reviews")
+
+
+def end_pending(job: Job, why: str) -> bool:
+    """No verdict is coming, so no status may stay pending. True if a commit was awaiting one."""
+    state, work = job.state(), job.work.under(job.work.guard.for_last_words())
+    ended = False
+    for ref in state.pulls if state and state.marker == work.marker else ():
+        with suppress(Refused, Unavailable):
+            pull, run = work.services.forges.of(ref).pull(ref), work.latest_review(ref)
+            if pull.state == "open" and not pull.draft and not (run and run.head == pull.head):
+                announce(work, pull, "error", why)
+                ended = True
+    return ended
+
+
+async def _leave_off(job: Job) -> None:
+    """A review that was promised does not come, as the ticket left the status meanwhile."""
+    if job.request.waiting_for and not in_review(job.work):
+        why = f"The ticket left {job.work.project.review_status} before its review."
+        if end_pending(job, why):
+            await job.tell("Not reviewed.", f"{why} Move it back, or comment /jira:council.")
+
+
+def _is_outdated(job: Job, linked: Linked) -> bool:
+    """Whether the label stands for other commits or criteria than the ticket now has."""
+    state, heads = job.state(), {pull.ref.key: pull.head for pull in linked.ready}
+    now = (heads, criteria_digest(job.work.the_ticket))
+    return state is not None and linked.any_open and (state.heads, state.criteria) != now
 
 
 def _is_due(job: Job) -> bool:
@@ -110,19 +142,26 @@ def _was_our_own_move(job: Job) -> bool:
     return True
 
 
-def _newer_push_follows(job: Job, heads: set[str]) -> bool:
-    """That push has a request of its own, with its own quiet time."""
-    request = job.request
-    return request.action == "push" and bool(heads) and request.arguments[1] not in heads
+def _newer_push_follows(job: Job, linked: Linked) -> bool:
+    """That push has a request of its own, unless it only brought back the reviewed commit."""
+    if job.request.action != "push" or not (state := job.state()):
+        return False
+    url, head = job.request.arguments
+    return any(
+        pull.url == url and pull.head not in (head, state.heads.get(pull.ref.key))
+        for pull in linked.ready
+    )
 
 
 async def republish(job: Job, linked: Linked, runs: list[Run], preface: Sequence[str]) -> None:
     """Publish verdicts that changed without a new review. The caller holds the leases."""
     state = job.state()
     job.work = replace(job.work, flags=Flags(preset=state.preset if state else None))
-    job.take_over(linked)
-    criteria = next((run.verdict.criteria for run in runs if run.verdict), [])
-    outcome = TicketOutcome(job.request.ticket_key, runs, criteria, {run.id for run in runs})
+    job.take_over(linked, judging=False)
+    judged = [run.verdict.criteria for run in runs if run.verdict and run.verdict.criteria]
+    criteria = [strongest(views) for views in zip(*judged, strict=False)]
+    reused = {run.id for run in runs}
+    outcome = TicketOutcome(job.request.ticket_key, runs, criteria, reused, list(linked.notes))
     reviewed = Reviewed(outcome, prepare(job.work, linked).subjects)
     await publish_pulls(job.work, reviewed)
     await publish_ticket(job.work, reviewed, preface)

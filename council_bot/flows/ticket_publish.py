@@ -1,6 +1,7 @@
 """Writing on the ticket: one comment for each request, the label, and the transition."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from council_bot.config.council import Labels
 from council_bot.errors import ConfigError, Refused
@@ -12,16 +13,18 @@ from council_bot.reports.ticket import verdict_comment
 from council_bot.tickets.statuses import resolve_status
 
 
-async def say(work: Assignment, wiki: str, *, only_if_new: bool = False) -> None:
+async def say(
+    work: Assignment, wiki: str, *, only_if_new: bool = False, only_if_there: bool = False
+) -> None:
     """Write the assignment's comment, or rewrite it where it stands."""
     ticket, tracker, write = work.the_ticket, work.services.tracker, work.guard.write
     body = stamp_wiki(wiki, work.marker)
 
     def put() -> None:
         ours = [c for c in tracker.comments(ticket) if c.mine and marker_of(c.body) == work.marker]
-        if not ours:
+        if not ours and not only_if_there:
             write(tracker.add_comment, ticket, body)
-        elif ours[0].body != body and not only_if_new:
+        elif ours and ours[0].body != body and not only_if_new:
             write(tracker.edit_comment, ticket, ours[0].id, body)
         # Only a worker that was frozen in the middle of a write can have left a second.
         for double in ours[1:]:
@@ -32,18 +35,28 @@ async def say(work: Assignment, wiki: str, *, only_if_new: bool = False) -> None
 
 
 async def relabel(work: Assignment, labels: Labels, label: str | None) -> None:
-    tracker = work.services.tracker
+    tracker, memory = work.services.tracker, work.services.memory
+    key = f"label:{work.the_ticket.id}"  # a repository's own name for it is not always at hand
 
     def put() -> None:
         ticket = tracker.ticket(work.the_ticket.id)
         ours = {*labels.model_dump().values(), *work.council.jira.labels.model_dump().values()}
+        ours.add(memory.recall(key))
         remove = ours.intersection(ticket.labels) - {label}
         add = [label] if label and label not in ticket.labels else []
         if add or remove:
             work.guard.write(tracker.relabel, ticket, add, remove)
+        memory.remember(key, label)
 
     if work.guard.writes:
         await persistently(put)
+
+
+async def unlabel(work: Assignment) -> None:
+    """The verdict no longer holds."""
+    if work.council.jira.sync_enabled:
+        with suppress(Refused):  # the verdict that follows tells of it
+            await relabel(work, work.council.jira.labels, None)
 
 
 async def move(work: Assignment, status_name: str) -> None:
@@ -64,15 +77,17 @@ def in_review(work: Assignment, *, afresh: bool = False) -> bool:
     return work.project.review_status.strip().casefold() in map(str.casefold, names)
 
 
-async def publish_ticket(work: Assignment, reviewed: Reviewed, preface: Sequence[str] = ()) -> None:
+async def publish_ticket(
+    work: Assignment, reviewed: Reviewed, preface: Sequence[str] = (), next_step: str | None = None
+) -> None:
     """A label or a transition that Jira refuses is told of, and leaves the verdict standing."""
     work = work.at_heads(reviewed.pulls)
     outcome, public_url = reviewed.outcome, work.services.config.web.public_url
-    await say(work, verdict_comment(outcome, public_url, preface))
+    await say(work, verdict_comment(outcome, public_url, preface, next_step))
     if refusals := await _sync(work, reviewed):
         reviewed.refusals += refusals
         outcome.notes += refusals
-        await say(work, verdict_comment(outcome, public_url, preface))
+        await say(work, verdict_comment(outcome, public_url, preface, next_step))
     if work.guard.writes:
         work.guard.check()  # a push during the last write must not leave it standing as current
 

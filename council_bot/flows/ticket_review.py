@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from council_bot.council.criteria import strongest
+from council_bot.council.criteria import in_own_words, strongest
 from council_bot.council.decide import decide
 from council_bot.council.plan import check_flags
 from council_bot.council.run import Run
 from council_bot.council.siblings import Sibling
 from council_bot.council.verdict import Criterion
-from council_bot.errors import CouncilError, Interrupted
+from council_bot.errors import Cancelled, CouncilError, HeadMoved, Interrupted
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.linked import Linked
-from council_bot.flows.pull_publish import publish_pull
+from council_bot.flows.pull_publish import announce, publish_pull
 from council_bot.flows.pull_review import check_out, review_pull
 from council_bot.flows.subject import Subject
 from council_bot.members.catalogue import AUTO
@@ -39,7 +39,9 @@ def prepare(work: Assignment, linked: Linked) -> Reviewed:
     """Fetch each pull request. One that cannot be reviewed gets a failed run, and no subject."""
     criteria = read_criteria(work.ticket) if work.ticket else []
     subjects, failed = {}, []
-    for pull in linked.ready:
+    mask = work.services.masker.mask
+    for found in linked.ready:
+        pull = found.model_copy(update={"title": mask(found.title), "body": mask(found.body)})
         work.services.progress(f"Fetching {pull.ref.label} at {pull.head[:7]}")
         try:
             subject = Subject(
@@ -79,11 +81,19 @@ async def review_pulls(work: Assignment, reviewed: Reviewed) -> None:
 
 
 async def publish_pulls(work: Assignment, reviewed: Reviewed) -> None:
-    for run in reviewed.outcome.runs:
+    runs = reviewed.outcome.runs
+    for position, run in enumerate(runs):
         assert run.pull
         subject = reviewed.subjects.get(run.pull.ref.key)
         change = subject.checkout.change if subject else None
-        reviewed.refusals += await publish_pull(work.at_heads([run.pull]), run, change)
+        try:
+            reviewed.refusals += await publish_pull(work.at_heads([run.pull]), run, change)
+        except (HeadMoved, Cancelled):
+            last_words = work.under(work.guard.for_last_words())
+            for left in runs[position:]:
+                if left.pull and left.id not in reviewed.outcome.reused:
+                    announce(last_words, left.pull, "error", "The verdict was not published.")
+            raise
     reviewed.outcome.notes += reviewed.refusals
 
 
@@ -124,8 +134,9 @@ def _agree_on_criteria(work: Assignment, runs: Sequence[Run]) -> list[Criterion]
     for run in judged:
         assert run.verdict and run.plan
         siblings = {key: heads.get(key, head) for key, head in run.siblings.items()}
-        if (run.verdict.criteria, run.siblings) != (criteria, siblings):
+        own = list(map(in_own_words, criteria, run.verdict.criteria))
+        if (run.verdict.criteria, run.siblings) != (own, siblings):
             run.siblings = siblings
-            run.verdict = decide(run.plan, run.verdict.model_copy(update={"criteria": criteria}))
+            run.verdict = decide(run.plan, run.verdict.model_copy(update={"criteria": own}))
             work.services.save(run, work.guard)
     return criteria

@@ -14,12 +14,15 @@ _ROOM = Room(nits=2, findings=5, items=10, chars=300, full=False)
 
 
 def verdict_comment(
-    outcome: TicketOutcome, public_url: str | None, preface: Sequence[str] = ()
+    outcome: TicketOutcome,
+    public_url: str | None,
+    preface: Sequence[str] = (),
+    next_step: str | None = None,
 ) -> str:
     """`preface` is lines of ready wiki markup, which stand right under the headline."""
     outline = Layout(outcome, _ROOM, public_url).outline(
         preface=[[Span(line, "markup")] for line in preface],
-        last=[[Span(f"*Next:* {_next_step(outcome)}", "markup")]],
+        last=[[Span(f"*Next:* {next_step or _next_step(outcome)}", "markup")]],
     )
     return fit(outline, wiki.write, MAX_CHARS)
 

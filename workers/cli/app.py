@@ -13,12 +13,17 @@ from council_bot.config.council import Depth, FailOn, OutputMode, ProtocolName, 
 from council_bot.errors import CouncilError
 from council_bot.reports.text import safe
 from workers.cli.options import (
+    ChangedOnlyOption,
     ConfigOption,
+    DiffBaseOption,
     FormatOption,
     HostOption,
     MembersOption,
     NoModelOption,
     PortOption,
+    PresetOption,
+    ResumeOption,
+    TargetArgument,
     choice,
     names,
 )
@@ -47,13 +52,8 @@ def wired(config: Path | None) -> "Wiring":
 
 @app.command()
 def review(
-    target: Annotated[
-        str | None,
-        typer.Argument(help="A path, a pull request's URL, repo:number or an issue key."),
-    ] = None,
-    preset: Annotated[
-        str | None, typer.Option(help="quick, standard, security, full, single, auto and more.")
-    ] = None,
+    target: TargetArgument = None,
+    preset: PresetOption = None,
     protocol: Annotated[ProtocolName | None, choice("How the members talk.")] = None,
     depth: Annotated[Depth | None, choice("Effort, and tool turns for each member.")] = None,
     members: MembersOption = None,
@@ -68,12 +68,8 @@ def review(
         float | None, typer.Option(metavar="S", help="Seconds for the first round.")
     ] = None,
     output: Annotated[OutputMode | None, choice("What --post puts on a pull request.")] = None,
-    changed_only: Annotated[
-        bool, typer.Option("--changed-only", help="For a path: only what differs from the base.")
-    ] = False,
-    diff_base: Annotated[
-        str | None, typer.Option(metavar="REF", help="The base. Default: the main branch.")
-    ] = None,
+    changed_only: ChangedOnlyOption = False,
+    diff_base: DiffBaseOption = None,
     form: FormatOption = "text",
     sarif: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Add another tool's findings.")
@@ -92,9 +88,7 @@ def review(
     fix_dry_run: Annotated[
         bool, typer.Option("--fix-dry-run", help="Show what --auto-fix would change.")
     ] = False,
-    resume: Annotated[
-        str | None, typer.Option(metavar="ID", help="Continue a killed or incomplete run.")
-    ] = None,
+    resume: ResumeOption = None,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Review a pull request again, though nothing changed.")
     ] = False,
@@ -130,6 +124,57 @@ def review(
         fix_dry_run=fix_dry_run,
     )
     raise typer.Exit(run_review(wired(config), order, form, resume))
+
+
+@app.command()
+def iterate(
+    target: TargetArgument = None,
+    preset: PresetOption = None,
+    changed_only: ChangedOnlyOption = False,
+    diff_base: DiffBaseOption = None,
+    form: FormatOption = "text",
+    config: ConfigOption = None,
+    no_model: NoModelOption = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Make and check the fixes, but only show them.")
+    ] = False,
+    resume: ResumeOption = None,
+) -> None:
+    """Fix the findings, prove the fix with the checks, push it, and review again."""
+    from workers.cli.iterate import run_iterate
+    from workers.cli.order import Order
+
+    order = Order.checked(
+        target=target,
+        flags={"preset": preset},
+        changed_only=changed_only or diff_base is not None,
+        diff_base=diff_base,
+        no_model=no_model,
+        post=not dry_run,
+    )
+    raise typer.Exit(run_iterate(wired(config), order, form, resume))
+
+
+@app.command()
+def ship(
+    key: Annotated[str | None, typer.Argument(help="The ticket, such as PAY-12.")] = None,
+    repository: Annotated[
+        str | None, typer.Option(help="Where to build it, if the project has several.")
+    ] = None,
+    config: ConfigOption = None,
+    no_model: NoModelOption = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Run the preflight alone. Costs nothing.")
+    ] = False,
+    resume: ResumeOption = None,
+) -> None:
+    """Take a ticket from its description to a reviewed pull request."""
+    from workers.cli.order import Order
+    from workers.cli.ship import run_ship
+
+    flags = {"plan_only": dry_run and not no_model}
+    order = Order.checked(target=key, flags=flags, no_model=no_model, dry_run=dry_run, post=True)
+    raise typer.Exit(run_ship(wired(config), order, repository, resume))
 
 
 @app.command()

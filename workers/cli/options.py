@@ -26,6 +26,22 @@ PortOption = Annotated[
     int | None,
     typer.Option(metavar="N", min=0, max=65535, help="Default: $PORT or 8000. 0: any free one."),
 ]
+TargetArgument = Annotated[
+    str | None,
+    typer.Argument(help="A path, a pull request's URL, repo:number or an issue key."),
+]
+PresetOption = Annotated[
+    str | None, typer.Option(help="quick, standard, security, full, single, auto and more.")
+]
+ChangedOnlyOption = Annotated[
+    bool, typer.Option("--changed-only", help="For a path: only what differs from the base.")
+]
+DiffBaseOption = Annotated[
+    str | None, typer.Option(metavar="REF", help="The base. Default: the main branch.")
+]
+ResumeOption = Annotated[
+    str | None, typer.Option(metavar="ID", help="Continue a killed or incomplete run.")
+]
 MembersOption = Annotated[
     list[str] | None, typer.Option(metavar="NAMES", help="Seat these members, comma-separated.")
 ]

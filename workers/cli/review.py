@@ -45,6 +45,10 @@ def _review_path(wiring: Wiring, order: Order, form: Format, resumed: Run | None
     run = resumed or services.new_run(target=str(path))
     run.options = order.model_dump(mode="json")
     run_async(wiring, order, review_in_place(subject, run))
+    if order.auto_fix or order.fix_dry_run:
+        from workers.cli.auto_fix import fix_work_tree
+
+        run_async(wiring, order, fix_work_tree(wiring, order, subject, run, local))
     outcome = alone(run)
     show_outcome(outcome, form)
     return exit_code(outcome)
@@ -60,16 +64,20 @@ def _review_remote(wiring: Wiring, order: Order, form: Format, resumed: Run | No
             raise ConfigError(failed[0].error)
         return _show_plans(list(prepared.subjects.values()), form)
     with work.holding(*(pull.ref.key for pull in linked.ready)) as work:
-        return run_async(wiring, order, _review_and_post(work, linked, form))
+        return run_async(wiring, order, _review_and_post(work, order, linked, form))
 
 
-async def _review_and_post(work: Assignment, linked: Linked, form: Format) -> int:
+async def _review_and_post(work: Assignment, order: Order, linked: Linked, form: Format) -> int:
     reviewed = prepare(work, linked)
     await review_pulls(work, reviewed)
     try:
         await publish_pulls(work, reviewed)
         if work.ticket:
             await publish_ticket(work, reviewed)
+        if order.auto_fix or order.fix_dry_run:
+            from workers.cli.auto_fix import fix_pulls
+
+            await fix_pulls(work, order, reviewed)
     finally:
         show_outcome(reviewed.outcome, form)  # it was paid for, whether or not it could be posted
     if reviewed.refusals:

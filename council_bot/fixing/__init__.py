@@ -1,0 +1,1 @@
+"""Changing code safely: what may be edited, the edits themselves, and the checks on them."""

@@ -1,0 +1,92 @@
+"""The repository's checks, before and after: what passed before must pass after."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from council_bot.errors import Refused
+from council_bot.fixing.draft import Changes, Draft
+from council_bot.ports import CheckResult, Sandbox
+
+OUTPUT_CHARS = 4_000
+NO_CHECKS = "no checks are configured. List them under council.auto_fix.checks"
+
+
+class SetupFailed(Refused):
+    """The operator's `setup` command failed, so no check can be trusted."""
+
+
+def why_no_checks(commands: Sequence[str], sandbox: Sandbox) -> str | None:
+    if not commands:
+        return f"The fix is untested, as {NO_CHECKS}."
+    return sandbox.unusable()
+
+
+def failure_text(result: CheckResult, size: int = OUTPUT_CHARS) -> str:
+    return f"`{result.command}` failed: {result.output.strip()[-size:] or 'it printed nothing'}"
+
+
+class Checks:
+    def __init__(
+        self,
+        draft: Draft,
+        sandbox: Sandbox,
+        commands: Sequence[str],
+        setup: str | None,
+        mask: Callable[[str], str],
+    ) -> None:
+        self._draft = draft
+        self._sandbox = sandbox
+        self._commands = commands
+        self._setup = setup
+        self._mask = mask
+        self._known: list[tuple[Changes, list[CheckResult]]] = []
+
+    async def before(self) -> list[CheckResult]:
+        """On the untouched commit. `setup` has the network, so it never sees a model's edits."""
+        if not self._known:
+            changes = dict(self._draft.changes)
+            self._draft.restore({})
+            try:
+                await self._set_up()
+                self._known.append(({}, await self._run_all()))
+            finally:
+                self._draft.restore(changes)
+        return self._known[0][1]
+
+    async def now(self) -> list[CheckResult]:
+        await self.before()
+        changes = dict(self._draft.changes)
+        results = next((known for state, known in self._known if state == changes), None)
+        if results is None:
+            self._draft.show()
+            results = await self._run_all()
+            self._known.append((changes, results))
+        return results
+
+    async def broken(self, since: Changes | None = None) -> list[CheckResult]:
+        """Those that fail now, and passed on the commit or at that earlier state."""
+        results = await self.now()
+        earlier = [known for state, known in self._known if state in ({}, since)]
+        passed = {result.command for known in earlier for result in known if result.passed}
+        return [result for result in results if not result.passed and result.command in passed]
+
+    async def summary(self) -> list[str]:
+        return [
+            f"{result.command}: {'passed' if result.passed else 'fails, as it did before'}"
+            for result in await self.now()
+        ]
+
+    async def _set_up(self) -> None:
+        if self._setup:
+            result = await self._run(self._setup, network=True)
+            if not result.passed:
+                raise SetupFailed(
+                    f"The setup command {failure_text(result, 500)} Mend checks.setup."
+                )
+
+    async def _run_all(self) -> list[CheckResult]:
+        return [await self._run(command) for command in self._commands]
+
+    async def _run(self, command: str, *, network: bool = False) -> CheckResult:
+        result = await self._sandbox.run(command, self._draft.folder, network=network)
+        return replace(result, output=self._mask(result.output))

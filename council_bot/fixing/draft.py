@@ -1,0 +1,108 @@
+"""Edits laid over a commit. The draft is the truth; the scratch tree is only shown it."""
+
+from collections.abc import Collection, Iterable, Mapping
+from difflib import unified_diff
+
+from council_bot.change.limits import MAX_FILE_BYTES
+from council_bot.change.source import MASK, Source
+from council_bot.errors import Refused, TooLarge
+from council_bot.fixing.edit import Edit, applied
+from council_bot.fixing.protection import Protection
+from council_bot.ports import Masker, Match, Repository, WorkTree
+
+Changes = dict[str, bytes | None]
+
+
+class Draft:
+    """A `Repository` too, so that tools read what has been edited so far."""
+
+    def __init__(
+        self,
+        base: Repository,
+        tree: WorkTree,
+        masker: Masker,
+        skip_patterns: tuple[str, ...],
+        *,
+        building: bool = False,
+    ) -> None:
+        self.changes: Changes = {}
+        self.originals: Changes = {}
+        self.folder = tree.folder
+        self._base = base
+        self._tree = tree
+        self._masker = masker
+        self._before = Source(base, masker)
+        self._protection = Protection(self._before, skip_patterns, building)
+
+    def paths(self) -> Collection[str]:
+        return {
+            p for p in (*self._base.paths(), *self.changes) if self.changes.get(p, b"") is not None
+        }
+
+    def read(self, path: str) -> bytes | None:
+        return self.changes[path] if path in self.changes else self._base.read(path)
+
+    def search(self, text: str, under: str, limit: int) -> list[Match]:
+        edited = [
+            Match(path, number)
+            for path, content in self.changes.items()
+            if f"{path}/".startswith(f"{under}/" if under else "")
+            for number, line in enumerate((content or b"").split(b"\n"), 1)
+            if text.encode() in line
+        ]
+        others = [m for m in self._base.search(text, under, limit) if m.path not in self.changes]
+        return [*edited, *others][:limit]
+
+    def source(self) -> Source:
+        return Source(self, self._masker)
+
+    def apply(self, edit: Edit) -> None:
+        path, mask = edit.path, self._masker.mask
+        if any(part in ("", ".", "..") for part in path.split("/")):
+            raise Refused(f"{path} is not a plain path inside the repository.")
+        original = self.originals.setdefault(path, self._base.read(path))
+        current = self.read(path)
+        content = applied(edit, current, mask)
+        if len(content or b"") > MAX_FILE_BYTES:
+            raise TooLarge(f"{path} would be larger than {MAX_FILE_BYTES:,} bytes.")
+        spoiled = (content or b"").count(MASK.encode()) > (current or b"").count(MASK.encode())
+        if spoiled or mask(edit.new or "") != (edit.new or ""):
+            raise Refused("A secret cannot be written, kept in an edited line, or moved.")
+        self._protection.check(path, original, content)
+        self._tree.write(path, content)
+        self.changes[path] = content
+        if content == original:
+            del self.changes[path]
+
+    def replay(self, tasks: Iterable[Mapping[str, Edit]]) -> None:
+        """Make a run's edits again, on a new scratch tree."""
+        for edits in tasks:
+            for edit in edits.values():
+                self.apply(edit)
+
+    def restore(self, changes: Changes) -> None:
+        """Go back to an earlier copy of `changes`."""
+        for path in self.changes.keys() - changes.keys():
+            self._tree.write(path, self.originals[path])
+        self.changes = dict(changes)
+        self.show()
+
+    def show(self) -> None:
+        """A check may have rewritten the tree, and must meet the edits as they are."""
+        for path, content in self.changes.items():
+            self._tree.write(path, content)
+
+    def diff(self) -> str:
+        """For people and models to read, with secrets masked."""
+        after = self.source()
+        return "\n".join(
+            line
+            for path in sorted(self.changes)
+            for line in unified_diff(
+                self._before.lines(path) or [],
+                after.lines(path) or [],
+                f"a/{path}",
+                f"b/{path}",
+                lineterm="",
+            )
+        )

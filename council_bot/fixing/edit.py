@@ -1,0 +1,76 @@
+"""One edit, in terms of masked text, and what it does to a file's real bytes."""
+
+from collections.abc import Callable
+
+from pydantic import BaseModel
+
+from council_bot.errors import Refused
+
+_BOM = "\ufeff"
+
+
+class Edit(BaseModel, frozen=True):
+    """Runs store edits, not files, as a file may hold a secret."""
+
+    path: str
+    old: str | None = None  # None: the whole file
+    new: str | None  # None deletes the file
+    line: int | None = None  # set, `old` is whole lines that start there
+
+
+def applied(edit: Edit, content: bytes | None, mask: Callable[[str], str]) -> bytes | None:
+    """Lines that the edit does not touch keep their bytes, and new ones take their ending."""
+    if edit.new is None:
+        return None
+    new = edit.new.replace("\r\n", "\n")
+    if content is None:
+        if edit.old is not None:
+            raise Refused(f"There is no file {edit.path}.")
+        return new.encode()
+    if b"\0" in content:
+        raise Refused(f"{edit.path} is binary, or UTF-16, and cannot be edited as text.")
+    text = content.decode(errors="surrogateescape")
+    bom = _BOM if text.startswith(_BOM) else ""
+    lines = text.removeprefix(_BOM).split("\n")
+    seen = [
+        line.removesuffix("\r") for line in mask(content.decode("utf-8-sig", "replace")).split("\n")
+    ]
+    first, last, written = _span(edit, new, seen)
+    if "\ufffd" in "\n".join(written) or (_is_legacy(content) and not new.isascii()):
+        raise Refused(f"{edit.path} is not UTF-8, so only ASCII can be written to it safely.")
+    ending = "\r" if lines[first].endswith("\r") or _ends_crlf(lines, first) else ""
+    fresh = [line + ending for line in written]
+    if last == len(lines) and fresh:
+        fresh[-1] = fresh[-1].removesuffix("\r")  # nothing follows the last line
+    return (bom + "\n".join([*lines[:first], *fresh, *lines[last:]])).encode(
+        errors="surrogateescape"
+    )
+
+
+def _span(edit: Edit, new: str, seen: list[str]) -> tuple[int, int, list[str]]:
+    """The slice of lines that the edit replaces, and the lines that take its place."""
+    if edit.old is None:
+        return 0, len(seen), new.split("\n")
+    old = edit.old.replace("\r\n", "\n")
+    if edit.line is not None:
+        first, wanted = edit.line - 1, old.split("\n")
+        if seen[first : first + len(wanted)] != wanted:
+            raise Refused(f"Line {edit.line} of {edit.path} has changed since it was reviewed.")
+        return first, first + len(wanted), new.split("\n") if new else []
+    text = "\n".join(seen)
+    found = text.count(old) if old else 0
+    if found != 1:
+        raise Refused(f"`old` must stand exactly once in {edit.path}, and stands {found} times.")
+    before, _, after = text.partition(old)
+    first = before.count("\n")
+    changed = before.rpartition("\n")[2] + new + after.partition("\n")[0]
+    return first, first + old.count("\n") + 1, changed.split("\n")
+
+
+def _ends_crlf(lines: list[str], index: int) -> bool:
+    """A last line has no ending of its own to go by."""
+    return 0 < index == len(lines) - 1 and lines[index - 1].endswith("\r")
+
+
+def _is_legacy(content: bytes) -> bool:
+    return content.decode(errors="ignore").encode() != content

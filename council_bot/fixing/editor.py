@@ -1,0 +1,119 @@
+"""A model's tool loop over a draft: read, search, edit, run the checks."""
+
+import asyncio
+import hashlib
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from council_bot.council.answers import Items, Text
+from council_bot.council.calls import Prompt, Tool, ToolCall
+from council_bot.council.conversation import Conversations, Question
+from council_bot.council.tools import READ_FILE, SEARCH, TEXT, fields, listing, look, text_argument
+from council_bot.council.verdict import Failure
+from council_bot.errors import Refused
+from council_bot.fixing import prompts
+from council_bot.fixing.checks import Checks, failure_text
+from council_bot.fixing.draft import Draft
+from council_bot.fixing.edit import Edit
+from council_bot.members.prices import takes_effort
+
+MAX_TOKENS = 32_000
+TOOL_TURNS = {"fixer": 25, "builder": 80}
+SECONDS = {"fixer": 1_800, "builder": 5_400}
+
+EDIT = Tool(
+    "edit",
+    "Replace `old`, which must stand exactly once in the file, with `new`.",
+    fields(path=TEXT, old=TEXT, new=TEXT),
+)
+WRITE_FILE = Tool(
+    "write_file", "Create a file, or replace all of one.", fields(path=TEXT, content=TEXT)
+)
+DELETE_FILE = Tool("delete_file", "Delete a file.", fields(path=TEXT))
+RUN_CHECKS = Tool("run_checks", "Run the repository's checks on the edits so far.", fields())
+DONE = Tool(
+    "done",
+    "End the task. Call it once, last, and alone.",
+    fields(("questions",), summary=TEXT, questions=listing(TEXT)),
+)
+
+
+class Done(BaseModel):
+    summary: Text
+    questions: Items[Text] = []
+
+
+@dataclass(frozen=True)
+class Editor:
+    draft: Draft
+    checks: Checks | None  # None where they cannot be run
+    conversations: Conversations
+    model: str
+    context_tokens: int
+    shared: str
+
+    async def work(
+        self, key: str, role: str, task: str, *, may_edit: bool = True
+    ) -> Done | Failure:
+        """Each edit is kept in the run under `key`. The draft has those that were made before."""
+        made = self.conversations.journal.run.edits.setdefault(key, {})
+
+        async def run_tool(call: ToolCall) -> str:
+            if call.name == RUN_CHECKS.name and self.checks:
+                results = await self.checks.now()
+                return "\n".join(
+                    f"`{r.command}` passed" if r.passed else failure_text(r) for r in results
+                )
+            edit = _edit_in(call)
+            if edit is None:
+                return await asyncio.to_thread(look, self.draft.source(), call)
+            if not may_edit:
+                raise Refused("Nothing is edited in this phase.")
+            name = hashlib.sha256(repr(call).encode()).hexdigest()[:12]
+            if name not in made:
+                self.draft.apply(edit)
+                made[name] = edit
+            return "Done."
+
+        prompt = Prompt(
+            model=self.model,
+            effort="medium" if takes_effort(self.model) else None,
+            max_tokens=min(MAX_TOKENS, self.context_tokens // 6),
+            tools=(
+                READ_FILE,
+                SEARCH,
+                EDIT,
+                WRITE_FILE,
+                DELETE_FILE,
+                *([RUN_CHECKS] if self.checks else []),
+                DONE,
+            ),
+            system=prompts.SYSTEM,
+            shared=self.shared,
+            role=f"Role: {role}\n{task}",
+        )
+        return await self.conversations.ask(
+            Question(
+                key=key,
+                role=role,
+                stage=key,
+                prompt=prompt,
+                ending=DONE.name,
+                answer=Done,
+                run_tool=run_tool,
+                tool_turns=TOOL_TURNS[role],
+                seconds=SECONDS[role],
+            )
+        )
+
+
+def _edit_in(call: ToolCall) -> Edit | None:
+    if call.name not in (EDIT.name, WRITE_FILE.name, DELETE_FILE.name):
+        return None
+    path = text_argument(call, "path").removeprefix("./")
+    if call.name == EDIT.name:
+        return Edit(path=path, old=text_argument(call, "old"), new=text_argument(call, "new"))
+    return Edit(
+        path=path, new=text_argument(call, "content") if call.name == WRITE_FILE.name else None
+    )

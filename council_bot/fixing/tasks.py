@@ -1,0 +1,65 @@
+"""What there is to fix, and which of it needs no model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from council_bot.change.source import Source
+from council_bot.config.council import AutoFix
+from council_bot.council.finding import MECHANICAL_CATEGORIES, Finding
+from council_bot.council.material import entry, quoted
+from council_bot.council.verdict import Fix
+from council_bot.fixing.edit import Edit
+
+RED_CI = "CI"
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str  # a finding's id, a comment's, or RED_CI
+    title: str
+    text: str = ""  # for the fixer
+    edit: Edit | None = None  # set where no model is needed
+
+
+def for_finding(finding: Finding, source: Source) -> Task:
+    """An analyzer's replacement is safe as it stands. A member's is a hint for the fixer."""
+    advice = [
+        finding.suggestion,
+        f"Proposed code:\n{finding.replacement}" if finding.replacement else "",
+    ]
+    text = "\n".join(filter(None, [entry(finding), *map(quoted, advice)]))
+    return Task(
+        finding.id,
+        finding.content,
+        text,
+        _replacement(finding, source) if finding.analyzer else None,
+    )
+
+
+def mechanical(
+    findings: Sequence[Finding], source: Source, settings: AutoFix
+) -> tuple[list[Task], list[Fix]]:
+    """What may be applied although nobody asked for it, and why each other replacement may not."""
+    tasks, skipped = [], []
+    for finding in findings:
+        edit = _replacement(finding, source)
+        if edit is None:
+            continue
+        if finding.category not in MECHANICAL_CATEGORIES:
+            why = f"The category {finding.category} is not mechanical; `iterate` can fix it."
+        elif finding.confidence < settings.min_confidence:
+            why = f"Its confidence is under {settings.min_confidence:g}."
+        else:
+            tasks.append(Task(finding.id, finding.content, edit=edit))
+            continue
+        skipped.append(Fix(finding=finding.id, state="skipped", why=why))
+    return tasks, skipped
+
+
+def _replacement(finding: Finding, source: Source) -> Edit | None:
+    if finding.replacement is None or not (finding.file and finding.line_start):
+        return None
+    old = (source.lines(finding.file) or [])[finding.line_start - 1 : finding.line_end]
+    return Edit(
+        path=finding.file, old="\n".join(old), new=finding.replacement, line=finding.line_start
+    )

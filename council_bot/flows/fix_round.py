@@ -1,0 +1,173 @@
+"""One round of fixes on a pull request: make them, prove them, and push one commit or offer it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from council_bot.council.run import Run
+from council_bot.errors import Cancelled, HeadMoved, Interrupted, Refused, Unavailable
+from council_bot.fixing.checks import SetupFailed, why_no_checks
+from council_bot.fixing.draft import Draft
+from council_bot.fixing.tasks import Task
+from council_bot.fixing.workshop import Workshop
+from council_bot.flows.assignment import Assignment
+from council_bot.flows.fix_setup import workshop_for
+from council_bot.flows.guard import persistently
+from council_bot.flows.pull_review import put_off_if_blocked, set_aside
+from council_bot.flows.subject import Subject
+from council_bot.flows.threads import own_marker
+from council_bot.pulls import PullRequest
+from council_bot.reports import fixing
+from council_bot.reports.marker import stamp_markdown
+
+MAX_ROUNDS = 3
+HEAD_WAIT_SECONDS = 30  # a forge takes a moment to show a push
+
+
+def rounds_behind(work: Assignment, pull: PullRequest) -> list[Run]:
+    """The bot's own commits at the tip, newest first. A person's push starts the count again."""
+    by_commit = {run.commit: run for run in work.runs_of(pull.ref, "iterate") if run.commit}
+    chain: list[Run] = []
+    head: str | None = pull.head
+    while head in by_commit:
+        chain.append(by_commit[head])
+        head = by_commit[head].head
+    return chain
+
+
+def why_no_push(work: Assignment, subject: Subject) -> list[str]:
+    """Each thing that stands in the way, with what would let the bot push."""
+    pull = subject.pull
+    assert pull
+    forge, name = work.services.forges.of(pull.ref), pull.ref.repository
+    reasons = [why_no_checks(subject.council.auto_fix.checks, work.services.sandbox)]
+    if pull.fork:
+        reasons.append(f"Its branch is in the fork {pull.fork}. Open it from a branch of {name}.")
+    elif forge.is_protected(name, pull.head_branch):
+        reasons.append(f"The branch {pull.head_branch} is protected. Use one that is not.")
+    elif work.guard.writes and not forge.repository(name).can_push:
+        reasons.append(f"The bot's token may not push to {name}. Give it write access.")
+    return list(filter(None, reasons))
+
+
+async def fix_round(
+    work: Assignment, subject: Subject, tasks: Sequence[Task], before_push: Callable[[str], None]
+) -> Run:
+    """The run has a `commit` only if that was pushed. The caller holds the pull request's lease."""
+    pull = subject.pull
+    assert pull
+    work = work.at_heads([pull])
+    earlier = (r for r in work.runs_of(pull.ref, "iterate") if r.head == pull.head)
+    run = next((r for r in earlier if r.occasion == work.marker), None) or work.new_run(
+        kind="iterate", target=pull.url, pull=pull, head=pull.head, options=work.options or {}
+    )
+    if run.state == "done":
+        return run
+    run.state, run.commit = "running", None
+    work.services.save(run, work.guard)
+    work.services.progress(f"Fixing {pull.ref.label} at {pull.head[:7]}", run.id)
+    try:
+        await _make_and_deliver(work, subject, run, tasks, before_push)
+    except Interrupted as interruption:
+        set_aside(work, run, interruption)
+        raise
+    work.services.finish(run, work.guard)
+    return run
+
+
+async def _make_and_deliver(
+    work: Assignment,
+    subject: Subject,
+    run: Run,
+    tasks: Sequence[Task],
+    before_push: Callable[[str], None],
+) -> None:
+    services, pull = work.services, subject.pull
+    assert pull
+    remote = services.forges.of(pull.ref).remote(pull.ref.repository)
+    obstacles = why_no_push(work, subject)
+    with services.git.scratch(remote, pull.head) as tree:
+        draft = Draft(
+            subject.checkout.head, tree, services.masker, subject.council.auto_fix.skip_patterns
+        )
+        sandbox = None if obstacles else services.sandbox
+        on_failure = partial(put_off_if_blocked, work, run)
+        workshop = workshop_for(subject, run, draft, sandbox, work.guard, on_failure)
+        try:
+            proving = _fix_and_prove(workshop, tasks)
+            obstacles += await work.guard.watching(proving, services.config.service.poll_seconds)
+        except SetupFailed as error:
+            run.fixes, run.notes = [], [str(error)]
+            return
+    if not draft.changes:
+        return
+    run.diff = draft.diff()
+    obstacles += _reversals(work, pull, draft)
+    if work.guard.writes and not obstacles:
+        obstacles += await _push(work, pull, run, draft, before_push)
+    if not run.commit:
+        run.notes = obstacles
+        for fix in run.fixes:
+            fix.state = "planned" if fix.state == "applied" else fix.state
+        await persistently(lambda: _offer(work, pull, run))
+
+
+async def _fix_and_prove(workshop: Workshop, tasks: Sequence[Task]) -> list[str]:
+    await workshop.fix(tasks)
+    checks = workshop.checks
+    if checks is None or not workshop.draft.changes:
+        return []
+    workshop.run.checks = await checks.summary()
+    if any(result.passed for result in await checks.now()):
+        return []
+    return ["The fix is untested, as every check fails without it too. Mend them, or checks.setup."]
+
+
+def _reversals(work: Assignment, pull: PullRequest, draft: Draft) -> list[str]:
+    remote = work.services.forges.of(pull.ref).remote(pull.ref.repository)
+    for earlier in rounds_behind(work, pull):
+        assert earlier.head and earlier.commit
+        files = work.services.git.files(remote, earlier.head)
+        if undone := [path for path, new in draft.changes.items() if files.read(path) == new]:
+            what = f"It would undo the bot's own {earlier.commit[:7]} in {undone[0]}"
+            return [f"{what}: the advice conflicts, so a person must decide."]
+    return []
+
+
+async def _push(
+    work: Assignment, pull: PullRequest, run: Run, draft: Draft, before_push: Callable[[str], None]
+) -> list[str]:
+    git, forge = work.services.git, work.services.forges.of(pull.ref)
+    remote = forge.remote(pull.ref.repository)
+    commit = git.commit(
+        remote, pull.head, draft.changes, fixing.commit_message(run), run.created_at
+    )
+    work.guard.check()
+    # Noted first, so that a worker that dies after the push still knows the commit for its own.
+    run.commit = commit
+    work.services.save(run, work.guard)
+    before_push(commit)
+    try:
+        # No check of the head here: git makes it, and knows a push whose answer was lost.
+        write = work.guard.at_heads().write
+        await persistently(lambda: write(git.push, remote, commit, pull.head_branch, pull.head))
+    except (Cancelled, HeadMoved, Refused) as error:
+        run.commit = None
+        before_push(pull.head)
+        if not isinstance(error, Refused):
+            raise
+        return [str(error)]
+    for _ in range(HEAD_WAIT_SECONDS * 2):
+        if forge.pull(pull.ref).head != pull.head:
+            return []
+        await asyncio.sleep(0.5)
+    raise Unavailable(f"{pull.ref.label} does not show the pushed commit {commit[:7]} yet.")
+
+
+def _offer(work: Assignment, pull: PullRequest, run: Run) -> None:
+    forge, marker = work.services.forges.of(pull.ref), f"suggestions-{run.id}"
+    if work.guard.writes and marker not in map(own_marker, forge.comments(pull)):
+        body = stamp_markdown(fixing.suggestions(run, forge.dialect), marker, forge.dialect)
+        with suppress(Refused):  # the verdict's own publishing tells of a token that may not write
+            work.guard.write(forge.add_comment, pull, body)

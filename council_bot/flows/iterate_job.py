@@ -1,0 +1,34 @@
+"""`/jira:iterate`, as the service runs it."""
+
+from dataclasses import replace
+from functools import partial
+
+from council_bot.council.plan import Flags
+from council_bot.errors import ConfigError, HeadMoved
+from council_bot.flows.iterate import Iteration
+from council_bot.flows.job import Job
+from council_bot.flows.ticket_publish import publish_ticket
+from council_bot.reports import fixing
+
+
+def with_last_preset(job: Job) -> None:
+    state = job.state()
+    job.work = replace(job.work, flags=Flags(preset=state.preset if state else None))
+
+
+async def iterate_ticket(job: Job) -> None:
+    with_last_preset(job)
+    with job.work.holding(job.ticket_lease) as job.work:
+        linked = job.find_pulls()
+        if not linked.ready:
+            raise ConfigError(linked.why_none(job.request.ticket_key))
+        with job.work.holding(*(pull.ref.key for pull in linked.ready)) as work:
+            track = partial(job.take_over, comment=False)
+            iteration = Iteration(work, linked, job.request.arguments, track)
+            try:
+                reviewed = await iteration.run()
+                job.take_over(linked)
+                preface = fixing.on_the_ticket(iteration.rounds(), iteration.stops)
+                await publish_ticket(work, reviewed, preface)
+            except HeadMoved as error:
+                await job.tell("Stopped.", fixing.after_a_move(error, iteration.rounds()))
