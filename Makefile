@@ -12,6 +12,10 @@ test: .venv/dev
 	@scripts/install-tools valkey-server gitea bubblewrap chromium
 	$(BIN)/pytest -n 2 $(ARGS)
 
+test-local-model: .venv/local-model .tools/models/smollm2-135m.gguf
+	@scripts/install-tools llama.cpp
+	$(BIN)/pytest -m local_model -rsP tests/local_model $(ARGS)
+
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -32,3 +36,10 @@ $(BIN)/python:
 .venv/dev: pyproject.toml requirements.lock | $(BIN)/python
 	$(BIN)/pip install -q -c requirements.lock -e '.[dev]'
 	@touch $@ .venv/product
+
+.venv/local-model: .venv/dev
+	$(BIN)/pip install -q -c requirements.lock -e '.[local-model]'
+	@touch $@
+
+.tools/models/smollm2-135m.gguf: tests/local_model/smollm.py | .venv/local-model
+	HF_HOME=.tools/huggingface $(BIN)/python $< $@
