@@ -31,7 +31,14 @@ def judged(
 
 def strongest(views: Sequence[Criterion]) -> Criterion:
     """Met in one place is met. Where each view saw a part, unmet outweighs unclear."""
-    return min(views, key=lambda view: ("met", "unmet", "unclear").index(view.state))
+    order = ("met", "unmet", "unclear")
+    return min(views, key=lambda view: (order.index(view.state), not view.explanation))
+
+
+def in_own_words(agreed: Criterion, own: Criterion) -> Criterion:
+    """What was said of another pull request may quote its code, and so stays off this one."""
+    explanation = own.explanation if own.state == agreed.state else ""
+    return agreed.model_copy(update={"explanation": explanation})
 
 
 def _grounded(text: str, judgement: Judgement, places: Sequence[Evidence]) -> Criterion:

@@ -112,7 +112,8 @@ class History:
         if finding.file is None or finding.line_start is None:
             return finding
         lines = self.source.lines(finding.file) or []
-        if finding.file not in self.changed:
+        rebased = self.earlier is not None and self.earlier.base != self.change.base
+        if finding.file not in self.changed and not rebased:
             return finding
         start, end = self._span(finding) or (min(self._shifted(finding), len(lines)), None)
         return placed(finding.model_copy(update={"replacement": None}), lines, start, end)

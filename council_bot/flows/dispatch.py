@@ -50,7 +50,7 @@ async def dispatch(
 ) -> Later | None:
     """None when the request is finished. With `bug`, it only tells the ticket of that."""
     project = services.config.projects.get(request.project)
-    if project is None or request.faults > MOST_FAULTS or request.crashes > MOST_CRASHES:
+    if project is None or request.crashes > MOST_CRASHES:
         return None
 
     def check_cancelled() -> None:
@@ -63,7 +63,9 @@ async def dispatch(
         ledger.unwatch(request.ticket_id)
         return None
     except CouncilError as error:
-        return _after_fault(services, request, error)
+        # While Jira is away nobody can be told, so the request waits however long that lasts.
+        lasting = not isinstance(error, Unavailable | LoginFailed) and request.faults >= MOST_FAULTS
+        return None if lasting else _after_fault(services, request, error)
     guard = Guard(writes=not project.shadow, leases=(claim,), alarms=(check_cancelled,))
     patient = request.faults < QUICK_FAULTS
     work = Assignment(services, guard, request.id, Flags(), ticket, patient, queued=True)
@@ -73,10 +75,20 @@ async def dispatch(
     try:
         return await _run(job, guard, bug)
     except (Unavailable, LoginFailed) as error:
-        if request.faults == FAULTS_UNTIL_TOLD and request.action != "push":
-            with suppress(Refused, Unavailable):
-                await job.tell("Delayed.", f"{error} The bot keeps trying.")
-        return _after_fault(services, request, error)
+        tell = request.faults == FAULTS_UNTIL_TOLD and request.action != "push"
+        return await _try_again(job, error, tell=tell)
+
+
+async def _try_again(job: Job, error: CouncilError, *, tell: bool) -> Later | None:
+    spent = job.request.faults >= MOST_FAULTS
+    with suppress(Refused, Unavailable):
+        if spent:
+            again = "council" if job.request.action == "push" else job.request.action
+            end_pending(job, "Could not review. The ticket says why.")
+            await job.tell("Given up after a day.", f"{error} Then comment /jira:{again}.")
+        elif tell:
+            await job.tell("Delayed.", f"{error} The bot keeps trying.")
+    return None if spent else _after_fault(job.work.services, job.request, error)
 
 
 async def _run(job: Job, guard: Guard, bug: str | None) -> Later | None:
@@ -121,8 +133,7 @@ async def _tell_outcome(job: Job, error: CouncilError) -> Later | None:
         await job.tell("A new review follows.", f"{error} What was found will be checked again.")
         return job.later(work.services.config.service.quiet_seconds, "the branch to rest")
     elif isinstance(error, LoginFailed) and _VERBS.get(request.action) == "review":
-        await job.tell("Delayed.", f"{error} The bot keeps trying.")
-        return _after_fault(work.services, request, error)
+        return await _try_again(job, error, tell=True)
     else:
         work.services.progress(f"Failed: {error}")
         end_pending(job, "Could not review. The ticket says why.")

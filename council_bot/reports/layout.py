@@ -42,6 +42,10 @@ class Layout:
     def runs(self) -> list[Run]:
         return words.worst_first(self.outcome.runs)
 
+    @property
+    def _reasons_differ(self) -> bool:
+        return len(set(map(_reason, self.outcome.runs))) > 1
+
     def outline(
         self, preface: Sequence[Line] = (), extra: Sequence[Part] = (), last: Sequence[Line] = ()
     ) -> Outline:
@@ -83,7 +87,8 @@ class Layout:
     def _opening(self) -> list[Part]:
         runs = self.runs
         # Our own words start the line, so that a reason cannot pass for a ticket command.
-        why = (self._tag(runs[0]) or "Why: ") + _reason(runs[0]) if runs else words.NO_PULLS
+        lead = self._tag(runs[0]) if self._reasons_differ else "Why: "
+        why = lead + _reason(runs[0]) if runs else words.NO_PULLS
         lines: list[Line] = [[why]]
         if any(words.analyzers_only(run) for run in runs) and not words.names_analyzers(why):
             lines.append([words.ANALYZERS_ONLY])
@@ -101,7 +106,7 @@ class Layout:
         if self.public_url:
             url = f"{self.public_url.rstrip('/')}/runs/{quote(run.id, safe='')}"
             line += [words.DOT, Span("full report", url=url)]
-        untold = decision != "approved" and run is not self.runs[0]
+        untold = decision != "approved" and run is not self.runs[0] and self._reasons_differ
         return Item(line, [[_reason(run)]] if untold else [], kind="pull request")
 
     def _fixes(self) -> list[Item]:
@@ -172,9 +177,13 @@ def _reason(run: Run) -> str:
 
 
 def _holds(run: Run) -> list[str]:
-    """Less what the reason, or the line about the analyzers, has said already."""
+    """Less what the reason, the findings or the line about the analyzers have said already."""
     verdict = words.verdict_of(run)
     holds = [hold for hold in verdict.holds if hold.rstrip(".") not in verdict.reason]
+    if verdict.decision == "incomplete":
+        return []
+    if verdict.decision == "changes_requested":
+        holds = [hold for hold in holds if not words.repeats_findings(hold)]
     if words.analyzers_only(run):
         return [hold for hold in holds if not words.names_analyzers(hold)]
     return holds
@@ -186,11 +195,14 @@ def _unread(run: Run) -> list[str]:
 
 
 def _failures(run: Run) -> list[str]:
-    """Members who failed for one cause share a line."""
+    """Members who failed for one cause share a line, without the cause if it was the reason."""
     members: dict[str, list[str]] = {}
     for failure in words.verdict_of(run).failed_members:
         members.setdefault(failure.why, []).append(failure.member)
-    return [f"{', '.join(names)}: {why}" for why, names in members.items()]
+    return [
+        ", ".join(names) + ("" if why in _reason(run) else f": {why}")
+        for why, names in members.items()
+    ]
 
 
 def _votes(run: Run) -> list[str]:

@@ -8,7 +8,7 @@ from council_bot.reports import wiki, words
 
 COMMANDS = {
     "council": ("[preset] [fresh]", "The council reviews this ticket's pull requests."),
-    "review": ("", "A single reviewer does."),
+    "review": ("", "A single reviewer reviews them, for less money."),
     "iterate": ("[ids]", "The bot fixes the findings, runs the checks, pushes and reviews again."),
     "ship": ("", "The bot builds the ticket if it has no pull request, and sees it through."),
     "dismiss": ("ID reason", "Sets a finding aside for good."),
@@ -29,7 +29,7 @@ HELP = "\n".join(
     [
         "*Commands.* Start a line of a comment with one.",
         *(
-            f"* {text} " + f"{wiki.code('/jira:' + name)} {wiki.inline(arguments)}".strip()
+            f"* {wiki.code('/jira:' + name)} {wiki.inline(arguments)}".strip() + f" — {text}"
             for name, (arguments, text) in COMMANDS.items()
         ),
         "",

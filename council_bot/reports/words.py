@@ -85,6 +85,11 @@ def names_analyzers(sentence: str) -> bool:
     return "analyzers alone" in sentence
 
 
+def repeats_findings(hold: str) -> bool:
+    phrases = ("A critical concern stands", "did not approve", "under the bar")
+    return any(phrase in hold for phrase in phrases)
+
+
 def method(plan: Plan) -> str:
     why = f" ({plan.why.rstrip('.')})" if plan.why else ""
     return f"Preset {plan.preset}, protocol {plan.protocol}{why}."
