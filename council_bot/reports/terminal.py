@@ -16,7 +16,7 @@ __all__ = ["advice", "history", "report", "safe", "ticket_report"]
 
 WIDTH = 80
 
-_ROOM = findings.Room(nits=10)
+_ROOM = findings.Room(nits=10, findings=200)
 _STYLES: dict[Style, str] = {
     "strong": "bold",
     "good": "bold green",

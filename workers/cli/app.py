@@ -1,5 +1,7 @@
 """The commands and their flags. Each imports its own work, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from workers.wiring import Wiring
 
 ERROR = 2
+GC_THRESHOLD = 100_000
 LOOPBACK = "127.0.0.1"
 
 app = typer.Typer(
@@ -297,6 +300,9 @@ def demo(
 
 
 def main() -> None:
+    # Imports make a million long-lived objects. Sweeping them then and at exit only costs time.
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="council-bot")
     except CouncilError as error:

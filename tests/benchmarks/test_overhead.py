@@ -1,0 +1,24 @@
+import subprocess
+import sys
+
+import pytest
+
+HEAVY = ("anthropic", "jira", "rq", "redis", "kingfisher_sdk", "starlette", "httpx2")
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "workers.cli", *arguments]
+    lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines}
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["review", "--help"]])
+def test_help_loads_no_heavy_library(arguments):
+    loaded = imported_by(*arguments)
+    assert "typer" in loaded
+    assert loaded.isdisjoint(HEAVY)
+
+
+def test_a_review_of_a_path_with_no_model_loads_only_the_scanner(repo):
+    repo.commit({"app.py": "x = 1\n"})
+    assert imported_by("review", repo.path, "--no-model") & set(HEAVY) == {"kingfisher_sdk"}
