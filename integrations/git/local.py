@@ -144,6 +144,9 @@ def _commits(here: _Location, diff_base: str | None) -> tuple[str | None, str | 
     answer = here.git.run("cat-file", "--batch-check=%(objectname)", stdin=asked, ok=(0, 128))
     # Git stops at a name like `main@{upstream}` when there is none; other misses get a line.
     head, *tips = [None if b" " in line else line.decode() for line in answer.split(b"\n")]
+    if diff_base is None and tips and tips[0] == head:
+        # A clone of one feature branch calls that origin/HEAD, which would show no change at all.
+        tips = [*tips[1:], None if here.shallow else head]
     tip = next(filter(None, tips), None)
     if diff_base is not None and (tip is None or not diff_base.isprintable()):
         remedy = _DEEPEN if here.shallow else "Check its spelling, or `git fetch` it."

@@ -199,3 +199,12 @@ def test_a_clone_that_lacks_history_says_how_to_get_it(repo, tmp_path, option, r
     repo.git("clone", option, "--no-single-branch", repo.path.as_uri(), str(tmp_path / "thin"))
     with pytest.raises(ConfigError, match=remedy):
         changed(tmp_path / "thin", "origin/main")
+
+
+def test_a_clone_of_one_feature_branch_is_not_compared_with_itself(repo, tmp_path):
+    repo.git("clone", "--depth=1", repo.path.as_uri(), str(tmp_path / "thin"))
+    with pytest.raises(ConfigError, match="git fetch --unshallow"):
+        changed(tmp_path / "thin")
+    repo.commit({"feature.py": "x = 1\n"})
+    repo.git("clone", repo.path.as_uri(), str(tmp_path / "whole"))
+    assert "feature.py" in changed(tmp_path / "whole").checkout.change.by_path
