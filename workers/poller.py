@@ -1,39 +1,51 @@
-"""The scheduler that polls, and that queues what is due or was left by a dead worker."""
+"""The scheduler that polls, sends the digest, and queues what is due or a dead worker left."""
 
 import logging
+import threading
 from collections.abc import Callable
 from functools import partial
 
-from apscheduler.job import Job
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from council_bot.errors import CouncilError
 from council_bot.flows.poll import Poller
+from workers.digest import Digester
 from workers.processes import wait_for_stop
 from workers.wiring import Wiring, now
 
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1
+WAKE_SECONDS = 1  # the least time between two polls that webhooks ask for
+DIGEST_SECONDS = 5
 
 
-def run_poller(wiring: Wiring, ledger_url: str) -> None:
+def run_poller(wiring: Wiring, ledger_url: str, digester: Digester | None = None) -> None:
     """Until SIGTERM or SIGINT."""
     ledger, config = wiring.ledger(ledger_url), wiring.config
     poller = Poller(config, wiring.tracker(), wiring.forges(), ledger, now, log.warning)
     scheduler = BackgroundScheduler(timezone="UTC", job_defaults={"misfire_grace_time": None})
+    one_at_a_time = threading.Lock()
 
-    def sweep() -> None:
-        ledger.sweep(now())
-        if ledger.poller_woken():
-            polling.modify(next_run_time=now())
+    def poll() -> None:
+        with one_at_a_time:
+            poller.poll()
 
-    def every(seconds: float, action: Callable[[], None]) -> Job:
+    def poll_if_woken() -> None:
+        """A poll that is under way may have missed the event, so another one follows it."""
+        with one_at_a_time:
+            if ledger.poller_woken():
+                poller.poll()
+
+    def every(seconds: float, action: Callable[[], None]) -> None:
         run = partial(_logging_faults, action)
-        return scheduler.add_job(run, "interval", seconds=seconds, next_run_time=now())
+        scheduler.add_job(run, "interval", seconds=seconds, next_run_time=now())
 
-    polling = every(config.service.poll_seconds, poller.poll)
-    every(SWEEP_SECONDS, sweep)
+    every(config.service.poll_seconds, poll)
+    every(WAKE_SECONDS, poll_if_woken)
+    every(SWEEP_SECONDS, lambda: ledger.sweep(now()))
+    if digester:
+        every(DIGEST_SECONDS, lambda: digester.send_if_due(ledger, now()))
     scheduler.start()
     watched = (key + " (shadow mode)" * each.shadow for key, each in config.projects.items())
     log.info("Polling %s every %g s", ", ".join(watched), config.service.poll_seconds)

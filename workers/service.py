@@ -11,6 +11,7 @@ from council_bot.errors import ConfigError
 from council_bot.flows.poll import review_statuses
 from council_bot.flows.request import Lane
 from council_bot.members.prices import price_of
+from workers.digest import open_digest
 from workers.jobs import perform
 from workers.logs import start_logging
 from workers.poller import run_poller
@@ -18,7 +19,7 @@ from workers.pool import worker
 from workers.private_server import private_server
 from workers.supervisor import supervise
 from workers.web.listener import DEFAULT_PORT, PortTaken, address_of, chosen_port, listen
-from workers.wiring import Wiring
+from workers.wiring import Wiring, now
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +39,8 @@ def work(wiring: Wiring, *, with_model: bool) -> None:
 
 def web(wiring: Wiring, host: str, port: int | None) -> None:
     with listen(host, chosen_port(port, wiring.environ), wiring.environ) as listener:
-        wiring.start_loading()
         wiring.archive.summaries(limit=1)  # an archive that cannot be read is an error now
-        start_logging(lambda text: wiring.loading_scanner.result().mask(text))
+        start_logging(wiring.loading_scanner.result().mask)
         _serve(wiring, listener, wiring.redis_url)
 
 
@@ -82,7 +82,7 @@ def _start(wiring: Wiring, url: str, children: Children) -> None:
 
 
 def _poller(wiring: Wiring, url: str) -> Children:
-    return {"poller": partial(run_poller, wiring, url)}
+    return {"poller": partial(run_poller, wiring, url, open_digest(wiring, now()))}
 
 
 def _workers(wiring: Wiring, url: str, with_model: bool) -> Children:

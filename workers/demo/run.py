@@ -60,6 +60,7 @@ class _Demo:
         self._show()
 
     def take_comments(self) -> None:
+        print(f"\nThe pages are at {self._stage.wiring.config.web.public_url}", flush=True)
         progress(f"Type a comment for {KEY}, such as /jira:iterate or /jira:help. Ctrl-C stops.")
         for line in filter(None, map(str.strip, sys.stdin)):
             self._comment(line)

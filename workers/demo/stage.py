@@ -17,6 +17,7 @@ from integrations.sandbox.github import GitHubStandIn
 from integrations.sandbox.jira import JiraStandIn
 from workers.demo import shop
 from workers.private_server import fake_server
+from workers.web.listener import address_of, listen
 from workers.wiring import Wiring
 
 PROJECT = "DEMO"
@@ -61,14 +62,15 @@ def staged(environ: Mapping[str, str], *, with_model: bool) -> Iterator[Stage]:
             notes.append(
                 "bubblewrap does not run here, so the demo sets `sandbox: none` for its own checks."
             )
-        (folder / "config.yaml").write_text(yaml.safe_dump(_config(github, isolated)))
+        with listen("127.0.0.1", 0, variables) as free:  # the config needs the port beforehand
+            pages, variables["PORT"] = address_of(free), str(free.getsockname()[1])
+        (folder / "config.yaml").write_text(yaml.safe_dump(_config(github, isolated, pages)))
         log = folder / "service.log"
         command = [
             sys.executable,
             "-m",
             "workers.cli",
             "up",
-            "--port=0",
             *([] if with_model else ["--no-model"]),
         ]
         service = subprocess.Popen(
@@ -84,11 +86,12 @@ def staged(environ: Mapping[str, str], *, with_model: bool) -> Iterator[Stage]:
         yield Stage(jira, github, Wiring(variables), service, log, notes)
 
 
-def _config(github: GitHubStandIn, isolated: bool) -> dict[str, object]:
+def _config(github: GitHubStandIn, isolated: bool, pages: str) -> dict[str, object]:
     return {
         "council": {"auto_fix": {"checks": ["python -m compileall -q shop", "python -m unittest"]}},
         "projects": {PROJECT: {"repositories": [shop.REPOSITORY]}},
         "forges": [github.settings().model_dump(exclude_none=True)],
         "sandbox": "bubblewrap" if isolated else "none",
         "service": {"workers": 2, "poll_seconds": 0.5, "quiet_seconds": 1},
+        "web": {"public_url": pages},
     }

@@ -1,9 +1,59 @@
 """The routes."""
 
-from starlette.applications import Starlette
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from http import HTTPStatus
 
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from council_bot.errors import CouncilError
+from workers.web import monitoring, pages, webhooks
+from workers.web.access import Gate
+from workers.web.listener import TOKEN
+from workers.web.render import page
+from workers.web.site import Site
 from workers.wiring import Wiring
 
 
-def create_app(wiring: Wiring, ledger_url: str | None = None) -> Starlette:
-    return Starlette()
+def create_app(wiring: Wiring, ledger_url: str | None = None) -> ASGIApp:
+    site = Site(wiring, ledger_url)
+    routes = [
+        Route("/", partial(pages.runs, site)),
+        Route("/runs/{id}", partial(pages.one_run, site)),
+        Route("/trends", partial(pages.trends, site)),
+        Route("/healthz", partial(monitoring.healthz, site)),
+        Route("/metrics", partial(monitoring.metrics, site)),
+        Route("/webhooks/{sender}", partial(webhooks.deliver, site), methods=["POST"]),
+        Mount("/static", StaticFiles(packages=[("workers.web", "static")])),
+    ]
+    app = Starlette(
+        routes=routes,
+        exception_handlers={HTTPException: _sorry, CouncilError: _sorry},
+        lifespan=partial(_indexing, site),
+    )
+    return Gate(app, wiring.environ.get(TOKEN))
+
+
+@asynccontextmanager
+async def _indexing(site: Site, app: Starlette) -> AsyncIterator[None]:
+    stopped = threading.Event()
+    threading.Thread(target=site.index.keep_warm, args=[stopped], daemon=True).start()
+    yield
+    stopped.set()
+
+
+def _sorry(request: Request, error: Exception) -> Response:
+    known = error if isinstance(error, HTTPException) else HTTPException(503, str(error))
+    title = HTTPStatus(known.status_code).phrase
+    why = "" if known.detail == title else known.detail
+    response = page(request, "error.html", known.status_code, title=title.capitalize(), why=why)
+    response.headers.update(known.headers or {})
+    return response

@@ -1,0 +1,1 @@
+"""What the archive says about the council over time. Pure."""

@@ -1,0 +1,54 @@
+"""An incoming webhook of Slack, or of a chat that takes the same messages."""
+
+import html
+import re
+
+import httpx2
+
+from council_bot.errors import ConfigError, Refused, Unavailable
+from council_bot.insights.digest import Bulletin
+from council_bot.reports.text import INVISIBLE_BREAK, one_line, web_address
+
+VARIABLE = "COUNCIL_DIGEST_WEBHOOK"
+TIMEOUT = httpx2.Timeout(20, connect=5)
+
+# Other chats ignore `mrkdwn`, and would make mentions and links of these.
+_LIVE = re.compile(r"@|\]|:(?=//)")
+
+
+class SlackHook:
+    """Its address is a secret, so no message repeats it."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._url = httpx2.URL(url.strip())
+            usable = self._url.scheme in ("http", "https") and self._url.host
+        except httpx2.InvalidURL:
+            usable = False
+        if not usable:
+            raise ConfigError(f"{VARIABLE} must be the hook's whole address, from https:// on.")
+
+    def send(self, bulletin: Bulletin) -> None:
+        message = {"text": _write(bulletin), "mrkdwn": False, "unfurl_links": False}
+        try:
+            answer = httpx2.post(self._url, json=message, timeout=TIMEOUT)
+        except httpx2.HTTPError as error:
+            raise Unavailable(f"Cannot reach {VARIABLE}: {type(error).__name__}.") from None
+        if answer.is_server_error or answer.status_code == httpx2.codes.TOO_MANY_REQUESTS:
+            raise Unavailable(f"{VARIABLE} answered {answer.status_code}.")
+        if not answer.is_success:
+            raise Refused(f"{VARIABLE} answered {answer.status_code}. Check the hook's address.")
+
+
+def _write(bulletin: Bulletin) -> str:
+    lines = [_text(bulletin.title)]
+    for title, entries in bulletin.sections.items():
+        lines += ["", title]
+        for text, label, url in entries:
+            words = _text(f"{label}: {text}" if label else text)
+            lines.append(f"• {words} {html.escape(web_address(url) or '')}".rstrip())
+    return "\n".join(lines)
+
+
+def _text(text: str) -> str:
+    return html.escape(_LIVE.sub(rf"\g<0>{INVISIBLE_BREAK}", one_line(text)), quote=False)

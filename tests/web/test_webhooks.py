@@ -1,0 +1,88 @@
+import asyncio
+import hmac
+import os
+import secrets
+from typing import get_args
+
+import httpx2
+import pytest
+
+from council_bot.config.operator import ForgeSettings
+from council_bot.flows.poll import Poller
+from tests.support.processes import forked
+from tests.support.valkey import eventually
+from workers.poller import run_poller
+from workers.web.app import create_app
+from workers.web.webhooks import MAX_BYTES, SCHEMES
+from workers.wiring import Wiring
+
+SECRET, BODY = secrets.token_hex(8), b'{"event": "push"}'
+SENDERS = [
+    ("jira", "JIRA_WEBHOOK_SECRET", "X-Hub-Signature", "sha256={signature}"),
+    ("github", "GITHUB_WEBHOOK_SECRET", "X-Hub-Signature-256", "sha256={signature}"),
+    ("gitea", "GITEA_WEBHOOK_SECRET", "X-Gitea-Signature", "{signature}"),
+    ("gitlab", "GITLAB_WEBHOOK_SECRET", "X-Gitlab-Token", "{secret}"),
+    ("bitbucket", "BITBUCKET_WEBHOOK_SECRET", "X-Hub-Signature", "sha256={signature}"),
+    ("bitbucket-dc", "BITBUCKET_DC_WEBHOOK_SECRET", "X-Hub-Signature", "sha256={signature}"),
+]
+
+
+def test_every_kind_of_forge_has_a_webhook():
+    assert set(SCHEMES) == {"jira", *get_args(ForgeSettings.model_fields["kind"].annotation)}
+
+
+@pytest.mark.parametrize(("sender", "variable", "header", "form"), SENDERS)
+def test_only_a_true_delivery_wakes_the_poller(ledger, visit, sender, variable, header, form):
+    def deliver(client, secret):
+        signature = hmac.new(secret.encode(), BODY, "sha256").hexdigest()
+        headers = {header: form.format(signature=signature, secret=secret)}
+        return client.post(f"/webhooks/{sender}", content=BODY, headers=headers).status_code
+
+    client = visit(**{variable: SECRET}, COUNCIL_WEB_TOKEN=secrets.token_hex(8))
+    assert deliver(visit(), "") == 403
+    assert deliver(client, "another") == 403
+    assert client.post(f"/webhooks/{sender}", content=BODY).status_code == 403
+    assert not ledger.poller_woken()
+    assert deliver(client, SECRET) == 202
+    assert ledger.poller_woken()
+
+
+def test_an_unknown_sender_is_told_the_known_ones(visit):
+    answer = visit().post("/webhooks/other")
+    assert answer.status_code == 404 and "bitbucket-dc" in answer.text
+
+
+def test_a_long_delivery_is_refused_before_its_end():
+    app, sent = create_app(Wiring(os.environ | {"JIRA_WEBHOOK_SECRET": SECRET})), []
+
+    async def chunks():
+        for _ in range(50):
+            sent.append(1)
+            yield bytes(MAX_BYTES // 4)
+
+    async def deliver():
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as client:
+            return await client.post("http://localhost/webhooks/jira", content=chunks())
+
+    assert (asyncio.run(deliver()).status_code, len(sent)) == (413, 5)
+
+
+def test_wakes_during_a_poll_bring_one_more_poll(ledger, configure, monkeypatch):
+    def poll(poller):
+        if ledger.client.incr("polls") <= 2:
+            ledger.client.blpop(["go on"], 10)
+
+    def polls():
+        return int(ledger.client.get("polls") or 0)
+
+    configure(service={"poll_seconds": 600})
+    monkeypatch.setattr(Poller, "poll", poll)
+    monkeypatch.setattr(Wiring, "tracker", lambda wiring: None)
+    with forked(lambda: run_poller(Wiring(os.environ), os.environ["REDIS_URL"])):
+        for under_way in (1, 2):  # a timed poll, then a woken one
+            eventually(lambda count=under_way: polls() == count)
+            for _ in range(100):
+                ledger.wake_poller()
+            ledger.client.rpush("go on", 1)
+        eventually(lambda: polls() == 3)
+        assert not ledger.poller_woken()

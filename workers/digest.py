@@ -1,0 +1,110 @@
+"""Sends the digest when it is due. The ledger keeps how far each destination has been told."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
+
+from council_bot.config.operator import Digest
+from council_bot.errors import Busy, ConfigError, CouncilError, NotFound
+from council_bot.insights.digest import LOOK_BACK, Bulletin, as_wiki, compose
+from council_bot.ports import Lease, Memory
+from council_bot.reports.marker import marker_of, stamp_wiki
+from integrations.slack import VARIABLE, SlackHook
+from workers.cron import Cron
+from workers.wiring import Wiring
+
+log = logging.getLogger(__name__)
+
+RETRY_PAUSE = timedelta(minutes=1)
+
+Send = Callable[[Bulletin, datetime, Lease], None]
+
+
+def open_digest(wiring: Wiring, now: datetime) -> "Digester | None":
+    """None where no digest is asked for. A mistake in its settings is an error now."""
+    settings, hook = wiring.config.digest, wiring.environ.get(VARIABLE)
+    if not (settings or hook):
+        return None
+    settings = settings or Digest()
+    cron = _schedule(settings, now)
+    destinations: dict[str, Send] = {}
+    if settings.issue:
+        destinations["Jira"] = partial(_to_jira, wiring, settings.issue.strip())
+    if hook:
+        destinations["chat"] = partial(_to_chat, SlackHook(hook))
+    if not destinations:
+        raise ConfigError(f"The digest has nowhere to go. Set digest.issue or {VARIABLE}.")
+    return Digester(wiring, cron, destinations)
+
+
+class Digester:
+    def __init__(self, wiring: Wiring, cron: Cron, destinations: dict[str, Send]) -> None:
+        self._wiring = wiring
+        self._cron = cron
+        self._destinations = destinations
+        self._retry_at: dict[str, datetime] = {}
+
+    def send_if_due(self, memory: Memory, now: datetime) -> None:
+        with suppress(Busy), memory.lease("the digest") as lease:
+            for name in self._destinations:
+                if now < self._retry_at.get(name, now):
+                    continue
+                try:
+                    self._catch_up(name, memory, lease, now)
+                except CouncilError as error:
+                    self._retry_at[name] = now + RETRY_PAUSE
+                    log.warning("The digest did not reach %s, and is tried again. %s", name, error)
+
+    def _catch_up(self, name: str, memory: Memory, lease: Lease, now: datetime) -> None:
+        """A first start sends nothing. Times that were missed make one digest together."""
+        key = f"digest:{name}"
+        stored = memory.recall(key)
+        start = end = datetime.fromisoformat(stored) if stored else now
+        while (due := self._cron.after(end)) and due <= now:
+            end = due
+        if end > start:
+            runs = self._wiring.archive.since(min(start, end - LOOK_BACK))
+            zone, config = self._cron.zone, self._wiring.config
+            bulletin = compose(runs, start.astimezone(zone), end.astimezone(zone), config)
+            self._destinations[name](bulletin, start, lease)
+        else:
+            lease.check()
+        memory.remember(key, end.isoformat())  # unchanged too, or `retention` would forget it
+
+
+def _schedule(settings: Digest, now: datetime) -> Cron:
+    remedy = 'Write minute, hour, day, month and weekday, like "0 9 * * mon-fri".'
+    try:
+        cron = Cron(settings.cron, settings.timezone)
+    except ValueError as error:
+        raise ConfigError(f'digest.cron "{settings.cron}": {error}. {remedy}') from None
+    if cron.after(now) is None:
+        raise ConfigError(f'digest.cron "{settings.cron}" names a day that never comes. {remedy}')
+    return cron
+
+
+def _to_chat(hook: SlackHook, bulletin: Bulletin, start: datetime, lease: Lease) -> None:
+    lease.check()
+    hook.send(bulletin)
+
+
+def _to_jira(wiring: Wiring, key: str, bulletin: Bulletin, start: datetime, lease: Lease) -> None:
+    """The marker names the start, so that a try after a crash finds its own comment."""
+    tracker, projects = wiring.tracker(), wiring.config.projects
+    try:
+        ticket = tracker.ticket(key)
+    except NotFound as error:
+        raise ConfigError(f"Check digest.issue: {error}") from None
+    concerned = [projects[ticket.project]] if ticket.project in projects else projects.values()
+    if all(project.shadow for project in concerned):
+        log.info("The digest is not posted on %s, because of shadow mode", ticket.key)
+        return
+    marker, text = f"digest-{start.timestamp():.0f}", as_wiki(bulletin)
+    posted = next((c for c in tracker.comments(ticket) if marker_of(c.body) == marker), None)
+    lease.check()
+    if posted:
+        tracker.edit_comment(ticket, posted.id, stamp_wiki(text, marker))
+    else:
+        tracker.add_comment(ticket, stamp_wiki(text, marker))

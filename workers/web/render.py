@@ -1,0 +1,86 @@
+"""Templates, and the wording that they share."""
+
+import re
+from datetime import UTC, date, datetime
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from council_bot.council.run import Run
+from council_bot.reports import words
+from council_bot.reports.text import clip, safe, web_address
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(seconds, 1):g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = [(hours, "h"), (minutes, "min"), (0 if hours else rest, "s")]
+    return " ".join(f"{count} {unit}" for count, unit in parts if count)
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b}"
+
+
+def _moment(when: datetime) -> str:
+    when = when.astimezone(UTC)
+    return f"{day(when)} {when:%Y, %H:%M}"
+
+
+def _without_host(target: str) -> str:
+    return target.split("/", 3)[-1] if web_address(target) else target
+
+
+def _line_url(run: Run, path: str | None, line: int | None) -> str | None:
+    if not (run.pull and path):
+        return None
+    return run.pull.file_url.replace("{line}", str(line or 1)).replace("{path}", quote(path))
+
+
+def _prose(text: str) -> Markup:
+    """Members put code between backticks. Nothing else in their words is markup."""
+    escaped = str(escape(safe(text)))
+    return Markup(re.sub(r"(?<!`)`([^`\n]+)`(?!`)", r"<code>\1</code>", escaped))
+
+
+def _shown(value: object) -> object:
+    """Escaping keeps tags out. This keeps out the characters that reorder or hide text."""
+    if isinstance(value, float):
+        return round(value, 2)
+    return safe(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_templates = Environment(
+    loader=PackageLoader("workers.web"),
+    autoescape=True,
+    finalize=_shown,
+    undefined=StrictUndefined,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"words": words, "line_url": _line_url}
+_templates.filters |= {
+    "clip": clip,
+    "counted": words.counted,
+    "day": day,
+    "dollars": words.dollars,
+    "duration": duration,
+    "moment": _moment,
+    "number": "{:,}".format,
+    "percent": "{:.0%}".format,
+    "prose": _prose,
+    "segment": lambda text: quote(text, safe=""),
+    "web_address": web_address,
+    "without_host": _without_host,
+}
+
+
+def page(request: Request, name: str, status: int = 200, **values: object) -> HTMLResponse:
+    """Links are relative, so that the pages work under a proxy's path prefix."""
+    root = "../" * (request.scope["path"].count("/") - 1) or "./"
+    return HTMLResponse(_templates.get_template(name).render(root=root, **values), status)

@@ -1,0 +1,50 @@
+"""What every route reads: the archive, and the service's ledger where there is one."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+from council_bot.errors import CouncilError
+from council_bot.flows.request import Health, OpenRequest
+from council_bot.insights.health import ailment
+from workers.web.index import RunIndex
+from workers.wiring import Wiring, now
+
+if TYPE_CHECKING:
+    from integrations.storage.ledger import RedisLedger
+
+UNREACHABLE = "The archive or the queue cannot be read."
+
+
+@dataclass(frozen=True)
+class Pulse:
+    health: Health | None = None  # None: no service is running
+    problem: str | None = None
+    requests: list[OpenRequest] = field(default_factory=list)
+
+
+class Site:
+    def __init__(self, wiring: Wiring, ledger_url: str | None) -> None:
+        self.wiring = wiring
+        self.config = wiring.config
+        self.archive = wiring.archive
+        self.index = RunIndex(self.archive)
+        self._ledger_url = ledger_url
+        self._connected = cache(wiring.ledger)
+        self._up_since = now()
+
+    def ledger(self) -> "RedisLedger | None":
+        """Looked for each time, as an `up` on the same state folder may come and go."""
+        url = self._ledger_url or self.wiring.ledger_url()
+        return self._connected(url) if url else None
+
+    def pulse(self, *, with_requests: bool) -> Pulse:
+        try:
+            self.archive.summaries(limit=1)
+            if not (ledger := self.ledger()):
+                return Pulse()
+            health = ledger.health()
+            problem = ailment(health, self.config, self._up_since, now())
+            return Pulse(health, problem, ledger.open_requests() if with_requests else [])
+        except CouncilError as error:
+            return Pulse(Health(error=str(error)), UNREACHABLE)

@@ -1,0 +1,73 @@
+"""Deliveries from Jira and the forges. None is ever parsed: a true one only wakes the poller."""
+
+import hmac
+from typing import NamedTuple
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+
+from council_bot.errors import CouncilError, TooLarge
+from workers.web.access import same_secret
+from workers.web.site import Site
+
+MAX_BYTES = 2 * 1024 * 1024  # the event of a larger delivery is found by the next poll
+
+
+class Scheme(NamedTuple):
+    header: str
+    prefix: str = "sha256="
+    signed: bool = True  # the header holds the body's HMAC-SHA256 in hex, and not the secret
+
+
+SCHEMES = {
+    "jira": Scheme("X-Hub-Signature"),
+    "github": Scheme("X-Hub-Signature-256"),
+    "gitea": Scheme("X-Gitea-Signature", prefix=""),
+    "gitlab": Scheme("X-Gitlab-Token", signed=False),
+    "bitbucket": Scheme("X-Hub-Signature"),
+    "bitbucket-dc": Scheme("X-Hub-Signature"),
+}
+
+
+async def deliver(site: Site, request: Request) -> Response:
+    sender = request.path_params["sender"]
+    if not (scheme := SCHEMES.get(sender)):
+        return _answer(404, f"The webhooks are: {', '.join(SCHEMES)}.")
+    variable = f"{sender.upper().replace('-', '_')}_WEBHOOK_SECRET"
+    if not (secret := site.wiring.environ.get(variable, "").strip().encode()):
+        return _answer(403, f"This webhook is off. Set {variable}.")
+    try:
+        signature = await _signature(request, secret)
+    except TooLarge as error:
+        return _answer(413, str(error))
+    except ClientDisconnect:
+        return _answer(400, "The delivery broke off.")
+    expected = (scheme.prefix + signature).encode() if scheme.signed else secret
+    if not same_secret(request.headers.get(scheme.header, "").encode("latin-1"), expected):
+        return _answer(403, f"{scheme.header} does not match {variable}.")
+    try:
+        return _answer(202, await run_in_threadpool(_wake, site))
+    except CouncilError:
+        return _answer(503, "The queue cannot be reached. A later poll will find the event.")
+
+
+async def _signature(request: Request, secret: bytes) -> str:
+    digest, size = hmac.new(secret, digestmod="sha256"), 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > MAX_BYTES:
+            raise TooLarge(f"The limit is {MAX_BYTES:,} bytes. A later poll will find the event.")
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _wake(site: Site) -> str:
+    if not (ledger := site.ledger()):
+        return "Verified. No service is running, so there is no poller to wake."
+    ledger.wake_poller()
+    return "The poller is woken."
+
+
+def _answer(status: int, text: str) -> Response:
+    return PlainTextResponse(text + "\n", status)
