@@ -6,12 +6,16 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from council_bot.config.operator import Config, Project
 from council_bot.council.run import Advice
+from council_bot.fixing.shipment import Risk, Shipment
 from council_bot.flows.request import Health, Request
 from council_bot.insights.health import STALLED, ailment
 from tests.support.pages import detailed_run, made_up_history
 from tests.support.runs import failed_run, make_run, make_verdict
 from workers.web.index import NEWEST, RunIndex
 from workers.wiring import now
+
+RISK = Risk(member="a", phase="plan", level="high", concern="No index.", recommendation="Add one.")
+SHIPMENT = Shipment(log=["Built."], risks=[RISK], costs={"a": 1}, plan="A plan.", waiting_for="CI")
 
 
 def listed(answer):
@@ -60,7 +64,7 @@ def test_a_run_shows_how_the_council_got_there(archive, visit):
     [
         (failed_run(), "The model refused the key."),
         (make_run(state="running", verdict=None, finished_at=None, plan=None), "not finished"),
-        (make_run(kind="ship", pull=None, target="PAY-1", verdict=None, plan=None), "PAY-1"),
+        (make_run(kind="ship", pull=None, verdict=None, plan=None, shipment=SHIPMENT), "Built."),
         (make_run(kind="iterate", state="cancelled"), "Cancelled"),
         (make_run(kind="iterate", verdict=None, diff="+if a < b:", commit="1" * 40), "a &lt; b"),
         (

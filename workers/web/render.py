@@ -15,6 +15,8 @@ from council_bot.reports.text import clip, safe, web_address
 
 
 def duration(seconds: float) -> str:
+    if 0 < seconds < 1:
+        return "under 1 s"
     if seconds < 10:
         return f"{round(seconds, 1):g} s"
     minutes, rest = divmod(round(seconds), 60)
