@@ -40,3 +40,25 @@ def finds(*findings, member="code-reviewer", fixed=()):
         return approve(asked)
 
     return script
+
+
+def headlines(world, key="PAY-1"):
+    """How each of the bot's comments begins."""
+    return [said.splitlines()[0].partition(".")[0] for said in world.said(key)]
+
+
+def standing(world):
+    """The findings of the latest review."""
+    return world.runs()[0].verdict.findings
+
+
+def while_reviewing(world, happen):
+    """It happens once, as the first member is asked."""
+    script, pending = world.model.script, [happen]
+
+    def interrupted(asked):
+        with world.model.lock:
+            action = pending.pop() if pending else None
+        return (action and action()) or script(asked)
+
+    world.model.script = interrupted

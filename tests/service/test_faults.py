@@ -1,0 +1,221 @@
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from council_bot.flows.dispatch import QUICK_FAULTS
+from council_bot.flows.guard import Guard
+from council_bot.ports import Reservation
+from integrations.sandbox.server import Answer
+from tests.support.faults import answering, is_write
+from tests.support.model import approve, error, out_of_tokens, say, use
+from tests.support.reviews import GUARDED, finds, headlines, overdraft, standing
+from tests.support.world import Killed
+
+DAY = 24 * 3600
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    """Every passing fault goes straight back to the queue, whose clock the test moves."""
+    monkeypatch.setattr("council_bot.flows.guard.ATTEMPTS", 1)
+    monkeypatch.setattr("council_bot.council.conversation.ATTEMPTS", 1)
+    monkeypatch.setattr("integrations.jira.api.RETRY_PAUSES", (0,))
+
+
+def answered(world):
+    return Counter(asked.role for asked in world.model.asked if asked.delivered)
+
+
+def wait_out(world, retries):
+    for _ in range(retries):
+        world.settle(after=31)
+
+
+@pytest.mark.parametrize("service", ["jira", "github"])
+@pytest.mark.parametrize("status", [429, 503])
+def test_an_outage_while_publishing_loses_nothing_and_repeats_no_call(world, pull, service, status):
+    with answering(
+        getattr(world, service), Answer(status, headers={"Retry-After": "20"}), is_write
+    ):
+        world.move("PAY-1")
+        wait_out(world, 5)
+        assert headlines(world) == (["Delayed"] if service == "github" else [])
+    wait_out(world, 1)
+    assert (headlines(world), len(pull.reviews), world.status(pull)) == (["Approved"], 1, "success")
+    assert set(answered(world).values()) == {1}
+
+
+def test_a_push_during_an_outage_of_the_forge_is_seen_after_it(world, approved):
+    with answering(world.github, Answer(503, headers={"Retry-After": "20"})):
+        world.github.push(approved.repository, approved.branch, {"refund.py": GUARDED})
+        world.settle(after=3600)
+        world.settle(after=3600)
+        assert world.ledger.health().error
+    world.settle()
+    world.settle(after=121)
+    assert world.runs()[0].head == approved.head
+
+
+@pytest.mark.parametrize(
+    ("service", "end"), [("jira", "Approved"), ("github", "Given up after a day")]
+)
+def test_no_outage_lasts_so_long_that_a_request_ends_unheard_of(
+    world, pull, monkeypatch, service, end
+):
+    monkeypatch.setattr("council_bot.flows.dispatch.MOST_FAULTS", 2)
+    world.jira.move("PAY-1", "In Review")
+    world.poll()
+    with answering(getattr(world, service), Answer(503, headers={"Retry-After": "20"})):
+        wait_out(world, 5)
+    wait_out(world, 1)
+    assert headlines(world) == [end]
+
+
+def test_a_wrong_forge_token_is_told_at_once_and_the_review_follows_its_repair(world, pull):
+    token, world.github.token = world.github.token, "another"
+    world.move("PAY-1")
+    wait_out(world, 2)
+    [said] = world.said("PAY-1")
+    assert "GITHUB_TOKEN" in said
+    world.github.token = token
+    wait_out(world, 1)
+    assert headlines(world) == ["Approved"]
+
+
+def test_an_outage_of_the_model_is_waited_out_with_one_notice(world, pull):
+    world.model.script = lambda a: error(529) if a.role == "test-strategist" else approve(a)
+    world.move("PAY-1")
+    wait_out(world, 5)
+    assert (headlines(world), pull.reviews) == (["Delayed"], [])
+    world.model.script = approve
+    wait_out(world, 1)
+    assert (headlines(world), len(world.runs())) == (["Approved"], 1)
+    assert list(answered(world).values()) == [1, 1, 1, 1]
+
+
+def test_an_outage_of_the_model_that_lasts_ends_as_incomplete(world, pull):
+    world.model.script = lambda asked: error(529)
+    world.command("PAY-1", "/jira:review")
+    wait_out(world, QUICK_FAULTS)
+    assert (headlines(world), world.status(pull)) == (["Incomplete: could not review"], "error")
+
+
+@pytest.mark.parametrize("reply", [error(401), Answer(200), out_of_tokens(), say("Looks fine!")])
+def test_r12_a_model_that_gives_nothing_usable_is_its_own_outcome(world, pull, reply):
+    world.configure(projects={"PAY": {"preset": "quick", "transitions": {"approved": "Done"}}})
+    world.model.script = lambda asked: reply
+    world.move("PAY-1")
+    wait_out(world, QUICK_FAULTS)
+    assert (headlines(world), world.status(pull)) == (["Incomplete: could not review"], "error")
+    assert (world.jira.status("PAY-1"), world.jira.labels("PAY-1")) == ("In Review", [])
+    assert pull.reviews == []
+
+
+def test_r12_a_silent_security_auditor_holds_back_approval_and_is_alone_asked_again(world, pull):
+    world.model.script = lambda a: error(400) if a.role == "security-auditor" else approve(a)
+    world.move("PAY-1")
+    assert "security-auditor holds a veto and gave no answer" in world.said("PAY-1")[0]
+    world.model.script = approve
+    world.command("PAY-1", "/jira:council")
+    assert headlines(world) == ["Reviewed", "Approved"]
+    assert list(answered(world).values()) == [1, 1, 1, 1]
+
+
+def test_work_over_the_daily_cap_is_put_off_until_the_next_day(world, pull):
+    world.configure(limits={"usd_per_day": 1})
+    wallet, today = world.wiring.wallet, world.now().date()
+    wallet.reserve(Reservation("others", today, 1), 1, 1)
+    world.move("PAY-1")
+    assert (headlines(world), world.model.asked) == (["Put off"], [])
+    world.settle(after=DAY)
+    assert (headlines(world), len(world.runs())) == (["Approved"], 1)
+
+
+def test_a_long_outage_does_not_turn_the_daily_cap_into_a_failure(world, pull):
+    world.configure(limits={"usd_per_day": 0})
+    with answering(world.github, Answer(503, headers={"Retry-After": "20"})):
+        world.move("PAY-1")
+        wait_out(world, QUICK_FAULTS)
+    world.settle(after=301)
+    assert headlines(world) == ["Put off"]
+
+
+def test_r10_a_model_that_keeps_asking_for_tools_stops_at_the_cap_with_one_notice(world, pull):
+    world.configure(limits={"usd_per_run": 1})
+    costly = replace(use("read_file", path="refund.py"), output_tokens=8_000)
+    world.model.script = lambda asked: costly
+    world.jira.move("PAY-1", "In Review")
+    for _ in range(20):
+        world.poll()
+    with ThreadPoolExecutor(4) as workers:
+        list(workers.map(world.step, [None] * 4))
+    world.settle()
+    [run] = world.runs()
+    assert 0.3 < run.usage.cost_usd <= 1
+    assert (headlines(world), pull.reviews) == (["Incomplete: could not review"], [])
+    assert "usd_per_run" in world.said("PAY-1")[0]
+
+
+@pytest.fixture
+def dying(monkeypatch):
+    """The worker dies before the first try of each write, and again after the write is stored."""
+    write, deaths = Guard.write, []
+
+    def write_or_die(guard, action, *arguments):
+        name = (action.__name__, repr(arguments))
+        if (name, "before") not in deaths:
+            deaths.append((name, "before"))
+            raise Killed
+        result = write(guard, action, *arguments)
+        if (name, "after") not in deaths:
+            deaths.append((name, "after"))
+            raise Killed
+        return result
+
+    monkeypatch.setattr(Guard, "write", write_or_die)
+    monkeypatch.setattr("council_bot.flows.dispatch.MOST_CRASHES", 100)
+    return deaths
+
+
+def test_f11_a_job_killed_before_and_after_each_write_doubles_nothing(world, pull, dying):
+    world.configure(projects={"PAY": {"transitions": {"approved": "Done"}}})
+    world.model.script = finds(overdraft())
+    world.jira.move("PAY-1", "In Review")
+    world.command("PAY-1", "/jira:help")
+    assert sorted(headlines(world)) == ["Changes requested", "Commands"]
+    assert (len(pull.reviews), world.status(pull)) == (1, "failure")
+    world.command("PAY-1", "/jira:council")
+    world.model.script = finds(fixed=[standing(world)[0].id])
+    world.push(pull, {"refund.py": GUARDED})
+
+    assert sorted(headlines(world)) == ["Approved", "Changes requested", "Commands"]
+    assert (len(pull.reviews), len(pull.comments), len(world.runs())) == (2, 1, 2)
+    assert [comment.resolved for comment in pull.inline] == [True]
+    assert (world.status(pull), world.jira.status("PAY-1")) == ("success", "Done")
+    assert world.jira.labels("PAY-1") == ["council-approved"]
+    prompts = [asked.text for asked in world.model.asked]
+    assert len(prompts) == len(set(prompts))
+    assert {action for (action, _), _ in dying} == {
+        *("set_status", "submit_review", "add_comment", "edit_comment"),
+        *("resolve", "relabel", "transition"),
+    }
+
+
+def test_a_dismissal_killed_at_each_write_is_recorded_once(world, vetoed, dying):
+    world.command("PAY-1", f"/jira:dismiss {standing(world)[0].id} by design", "lead")
+    assert headlines(world) == ["Changes requested", "Approved"]
+    assert (len(world.runs()[0].dismissals), len(vetoed.reviews)) == (1, 2)
+
+
+def test_a_job_that_kills_every_worker_ends_with_a_notice_and_a_final_status(
+    world, pull, monkeypatch
+):
+    def die(*arguments):
+        raise Killed
+
+    monkeypatch.setattr("council_bot.flows.pull_review.review", die)
+    monkeypatch.setattr("council_bot.flows.dispatch.MOST_CRASHES", 2)
+    world.move("PAY-1")
+    assert (headlines(world), world.status(pull)) == (["Could not review"], "error")

@@ -1,0 +1,104 @@
+from integrations.sandbox.server import Answer
+from tests.support.faults import answering
+from tests.support.model import concern
+from tests.support.reviews import FILES, division, finds, headlines, overdraft
+from tests.support.world import SHOP
+
+
+def test_a_request_for_changes_says_each_thing_once(world, pull):
+    world.configure(council={"scoring": "highest-concern"})
+    world.model.script = finds(overdraft(), division(), member="security-auditor")
+    world.move("PAY-1")
+    [said], [summary] = world.said("PAY-1"), pull.comments
+    assert said.startswith("Changes requested\nWhy: Veto by security-auditor")
+    for fact in (pull.head[:7], "score", "confidence", "refund.py:2", "/jira:iterate", "Cost: $"):
+        assert fact in said
+    assert "holding back" not in said + summary.body
+    assert [(r.state, r.commit) for r in pull.reviews] == [("CHANGES_REQUESTED", pull.head)]
+
+
+def test_all_that_holds_back_approval_is_told_where_nothing_worse_was_decided(world, pull):
+    world.model.script = finds(overdraft(confidence=0.7), member="security-auditor")
+    world.move("PAY-1")
+    [said] = world.said("PAY-1")
+    assert said.startswith("Reviewed\nWhy: A critical concern stands")
+    assert "Also holding back approval\n- security-auditor did not approve." in said
+
+
+def test_f1_a_finding_outside_the_hunks_goes_in_the_summary(world):
+    text = "".join(f"RATE_{number} = {number}\n" for number in range(1, 121))
+    world.github.push(SHOP, "main", {"rates.py": text})
+    pull = world.pull("PAY-1", {"rates.py": text.replace("RATE_10 = 10", "RATE_10 = -1")})
+    world.model.script = finds(
+        concern("rates.py", 10, "RATE_10 = -1", "A negative rate pays the buyer."),
+        concern("rates.py", 108, "RATE_108 = 108", "This one should have followed."),
+    )
+    world.move("PAY-1")
+    assert [comment.line for comment in pull.inline] == [10]
+    assert "This one should have followed." in pull.comments[0].body
+
+
+def test_f4_a_review_that_is_stored_and_then_answered_with_502_is_not_posted_again(world, pull):
+    def stores_and_fails(call, handle):
+        answer = handle()
+        return Answer(502) if call.method == "POST" and call.path.endswith("/reviews") else answer
+
+    world.github.intercept, world.model.script = stores_and_fails, finds(overdraft())
+    world.move("PAY-1")
+    assert (len(pull.reviews), len(pull.inline), len(pull.comments)) == (1, 1, 1)
+    assert headlines(world) == ["Changes requested"]
+
+
+def test_f5_a_token_that_may_not_ask_who_it_is_still_edits_its_summary(world, pull):
+    with answering(world.github, world.github.forbidden, lambda call: call.path.endswith("/user")):
+        world.move("PAY-1")
+        world.push(pull, {"more.py": "MORE = 1\n"})
+    [summary] = pull.comments
+    assert pull.head[:7] in summary.body
+
+
+def test_f6_a_token_that_cannot_write_leaves_the_verdict_on_the_ticket_with_why(world, pull):
+    world.github.read_only, world.model.script = True, finds(overdraft())
+    world.move("PAY-1")
+    assert headlines(world) == ["Changes requested"]
+    assert "Not all could be posted on acme/shop#1" in world.said("PAY-1")[0]
+    assert world.ledger.open_requests() == []
+
+
+def test_f7_on_the_bots_own_pull_request_the_status_carries_the_verdict(world):
+    pull = world.pull("PAY-1", FILES, author=world.github.login)
+    world.model.script = finds(overdraft())
+    world.move("PAY-1")
+    assert ([r.state for r in pull.reviews], world.status(pull)) == (["COMMENTED"], "failure")
+
+
+def test_f12_what_landed_on_the_base_branch_meanwhile_is_not_reviewed(world, pull):
+    world.github.push(SHOP, "main", {"unrelated.py": "UNRELATED = 1\n"})
+    world.move("PAY-1")
+    assert [file.path for file in world.runs()[0].verdict.files] == ["refund.py"]
+
+
+def test_f12_with_no_merge_base_the_review_stops(world, pull):
+    world.github.hosted(SHOP).git.commit("main", None, {"other.py": "OTHER = 1\n"}, "Start over")
+    world.move("PAY-1")
+    assert headlines(world) == ["Incomplete: could not review"]
+    assert (world.model.asked, world.status(pull)) == ([], "error")
+
+
+def test_a_broken_config_stops_its_own_repository_alone_and_the_ticket_says_why(world, pull):
+    world.github.add_repository("acme/app", {".jira/council-config.yaml": "council: {votng: {}}"})
+    world.configure(projects={"PAY": {"repositories": [SHOP, "acme/app"]}})
+    broken = world.pull("PAY-1", FILES, repository="acme/app")
+    world.move("PAY-1")
+    assert headlines(world) == ["Incomplete: could not review"]
+    for fact in (".jira/council-config.yaml", "votng", "voting"):
+        assert fact in world.said("PAY-1")[0]
+    assert (world.status(pull), world.status(broken)) == ("success", "error")
+
+
+def test_rules_and_config_come_from_the_base_branch_and_not_from_the_pull_request(world):
+    world.github.push(SHOP, "main", {"AGENTS.md": "Money is never a float.\n"})
+    world.pull("PAY-1", FILES | {".jira/council-config.yaml": "council: {exclude: ['*.py']}\n"})
+    world.move("PAY-1")
+    assert "Money is never a float." in world.model.asked[0].shared
+    assert {file.state for file in world.runs()[0].verdict.files} == {"reviewed"}

@@ -1,0 +1,149 @@
+import pytest
+
+from tests.support.model import approve, concern, report
+from tests.support.reviews import FILES, finds, headlines, overdraft
+from tests.support.world import SHOP
+
+CALL = "receipt = refund(order_of(basket))"
+CLIENT = {"client.py": f"from shop import order_of, refund\n\nbasket = []\n{CALL}\n"}
+CRITERIA = "h2. Acceptance criteria\n* The balance falls\n* The app can refund\n* A mail is sent\n"
+MET = {
+    1: {"file": "refund.py", "quote": "order.balance -= amount"},
+    2: {"file": "client.py", "quote": CALL},
+}
+
+
+def is_about_the_app(asked):
+    return "In acme/shop#1:" in asked.shared
+
+
+def judging(met, explanation=lambda asked: "Nothing sends it."):
+    def script(asked):
+        if asked.role != "requirements-reviewer":
+            return approve(asked)
+        unmet = {"state": "unmet", "explanation": explanation(asked)}
+        views = {n: {"state": "met", **met[n]} if n in met else unmet for n in (1, 2, 3)}
+        return report(criteria=[{"number": number, **view} for number, view in views.items()])
+
+    return script
+
+
+@pytest.fixture
+def pulls(world):
+    world.github.add_repository("acme/app", {"README.md": "# app\n"})
+    world.configure(projects={"PAY": {"repositories": [SHOP, "acme/app"]}})
+    return world.pull("PAY-1", FILES), world.pull("PAY-1", CLIENT, repository="acme/app")
+
+
+def written_on(pull):
+    return "\n".join(each.body for each in (*pull.comments, *pull.inline, *pull.reviews))
+
+
+def test_two_pull_requests_on_two_forges_and_three_criteria_get_one_comment(
+    world, gitea, monkeypatch
+):
+    name = gitea.new_name()
+    gitea.add_repository(name, {"README.md": "# app\n"})
+    monkeypatch.setenv("GITEA_TOKEN", gitea.token)
+    world.configure(
+        forges=[forge.settings().model_dump(exclude_none=True) for forge in (world.github, gitea)],
+        projects={"PAY": {"repositories": [SHOP, f"{gitea.url}/{name}"]}},
+    )
+    shop = world.pull("PAY-1", FILES, CRITERIA)
+    gitea.push(name, "PAY-1-client", CLIENT)
+    app = gitea.open_pull(name, "PAY-1-client", "Call the refund")
+    world.model.script = judging(MET)
+    world.move("PAY-1")
+
+    [said] = world.said("PAY-1")
+    assert said.startswith("Reviewed\nWhy: 1 acceptance criterion is not met.\n")
+    assert said.count("criterion is not met") == 1
+    for label, pull in ((f"{SHOP}#1", shop), (f"{name}#1", app)):
+        assert (
+            f"- {label} · Reviewed · score 0.90 · confidence 90% · commit {pull.head[:7]}" in said
+        )
+        assert (len(pull.comments), len(pull.reviews)) == (1, 1)
+    assert (
+        "Acceptance criteria: 2 of 3 met\n"
+        "- Not met: A mail is sent\n    Nothing sends it.\n"
+        "- Met: The balance falls — refund.py:2\n"
+        "- Met: The app can refund — client.py:4\n"
+    ) in said
+    assert world.jira.labels("PAY-1") == ["council-reviewed"]
+
+
+def test_members_see_the_sibling_whose_code_is_never_quoted_on_the_other_repository(world, pulls):
+    shop, app = pulls
+    broken = concern("refund.py", 1, "def refund(order, amount):", f"The app calls `{CALL}`.")
+    world.model.script = lambda a: approve(a) if is_about_the_app(a) else finds(broken)(a)
+    world.move("PAY-1")
+    assert all(CALL in a.shared and "order.save()" in a.shared for a in world.model.asked)
+    assert "The app calls" in written_on(shop)
+    assert "basket" not in written_on(shop)
+    assert world.status(app) == "success"
+
+
+def test_what_is_said_of_a_criterion_on_one_repository_stays_off_the_other(world, pulls):
+    def explanation(asked):
+        return f"{CALL} mails nothing." if is_about_the_app(asked) else "order.save() is the end."
+
+    world.jira.edit("PAY-1", description=CRITERIA)
+    world.model.script = judging(MET, explanation)
+    world.move("PAY-1")
+    shop, app = map(written_on, pulls)
+    assert ("basket" in shop, "client.py" in shop, "order.save" in shop) == (False, False, True)
+    assert ("basket" in app, "refund.py" in app, "order.save" in app) == (True, False, False)
+
+
+def test_a_push_to_one_pull_request_reviews_that_one_alone_and_the_worst_stays_on_top(world, pulls):
+    shop, app = pulls
+    world.model.script = lambda a: approve(a) if is_about_the_app(a) else finds(overdraft())(a)
+    world.move("PAY-1")
+    calls = len(world.model.asked)
+    head = world.push(app, {"more.py": "MORE = 1\n"})
+    assert all(map(is_about_the_app, world.model.asked[calls:]))
+    assert (len(world.runs()), world.runs()[0].head, len(shop.reviews)) == (3, head, 1)
+    assert headlines(world) == ["Changes requested"]
+    assert "acme/app#1 · Approved" in world.said("PAY-1")[0]
+
+
+def test_a_pull_request_closed_right_after_a_push_leaves_the_other_its_verdict(world, pulls):
+    _, app = pulls
+    world.move("PAY-1")
+    world.github.push(app.repository, app.branch, {"more.py": "MORE = 1\n"})
+    world.settle()
+    app.closed = True
+    world.settle(after=121)
+    assert headlines(world) == ["Approved"]
+
+
+def test_a_criterion_met_by_a_push_to_one_pull_request_frees_both(world, pulls):
+    world.jira.edit("PAY-1", description=CRITERIA)
+    world.model.script = judging(MET)
+    world.move("PAY-1")
+    world.model.script = judging(MET | {3: {"file": "mail.py", "quote": "SEND_MAIL = True"}})
+    world.push(pulls[1], {"mail.py": "SEND_MAIL = True\n"})
+    assert "3 of 3 met" in world.said("PAY-1")[0]
+    assert [world.status(pull) for pull in pulls] == ["success", "success"]
+
+
+def test_a_criterion_called_met_on_code_that_is_not_there_is_unclear(world):
+    world.pull("PAY-1", FILES, CRITERIA)
+    world.model.script = judging(MET)
+    world.move("PAY-1")
+    assert "Unclear: The app can refund" in world.said("PAY-1")[0]
+
+
+def test_edited_criteria_are_judged_again_and_other_edits_are_not(world):
+    first = "h2. Acceptance criteria\n* The balance falls\n"
+    world.pull("PAY-1", FILES, first)
+    world.model.script = judging({1: MET[1]})
+    world.move("PAY-1")
+    steps = [f"Why.\n{first}", CRITERIA, first, CRITERIA]
+    seen = []
+    for description in steps:
+        world.jira.edit("PAY-1", description=description)
+        world.settle()
+        world.settle(after=121)
+        seen.append((len(world.runs()), *headlines(world)))
+    assert seen == [(1, "Approved"), (2, "Reviewed"), (3, "Approved"), (4, "Reviewed")]
