@@ -120,7 +120,7 @@ council:
 
 #limits:
 #  usd_per_run: 5
-#  usd_per_build: 20  # the Builder's own work on one ticket
+#  usd_per_build: 20  # building one ticket, consultations included
 #  usd_per_day: 100
 #  commands_per_hour: 30  # for one person
 #  context_tokens: 200000  # the model's window; a larger change is split

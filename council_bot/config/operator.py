@@ -64,7 +64,7 @@ class Project(Section):
 class Limits(Section):
     usd_per_run: float = Field(default=5, ge=0)
     usd_per_build: float = Field(default=20, ge=0)
-    """For the Builder's own work on one ticket."""
+    """For building one ticket, consultations included."""
     usd_per_day: float = Field(default=100, ge=0)
     commands_per_hour: int = Field(default=30, ge=1)
     """For one person."""

@@ -6,7 +6,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 Phase = Literal["preflight", "plan", "schema", "build", "pre-done", "pull", "ci", "review", "merge"]
-Awaited = Literal["an answer", "CI", "a person's approval", "the branch to rest"]
+Awaited = Literal[
+    "an answer", "CI", "a person's approval", "the branch to rest", "the forge to merge"
+]
 
 
 class Risk(BaseModel):
@@ -27,7 +29,6 @@ class Shipment(BaseModel):
     repository: str | None = None  # its URL
     base_branch: str = ""
     branch: str | None = None
-    pull_url: str | None = None
 
     step: int = 0  # names the Builder's present conversation and its consultation
     tries: int = 0  # at resolving this phase's high risks
@@ -39,16 +40,31 @@ class Shipment(BaseModel):
 
     waiting_for: Awaited | None = None
     waiting_since: datetime | None = None
+    deadline: datetime | None = None
     questions: list[str] = []
     comments_seen: list[str] = []  # so that only a later comment counts as the answer
     heads: dict[str, str] = {}  # by pull request key
     early_approvers: list[str] = []  # where a forge does not say which commit they approved
-    log: list[str] = []  # what happened, for the progress comment
+    handed_over: bool = False  # these heads have their verdict, and the ticket has been moved
+    merge_tries: int = 0
+    merged: bool = False
+    closed: bool = False  # its pull request was, so the next request starts afresh
+    log: list[str] = []  # what happened; an event's further lines are its details
     costs: dict[str, float] = {}  # of its consultations, reviews and fixes, by run
+
+    @property
+    def building(self) -> bool:
+        return self.phase in ("plan", "schema", "build", "pre-done", "pull")
 
     @property
     def open_risks(self) -> list[Risk]:
         return [risk for risk in self.risks if risk.level == "high" and not risk.resolved]
+
+    def carry_on(self, marker: str) -> None:
+        """A new request brings fresh tries, a new deadline and a comment of its own."""
+        self.markers.append(marker)
+        self.tries = self.mends = self.merge_tries = 0
+        self.waiting_for, self.handed_over = None, False
 
     def note(self, event: str) -> None:
         if event not in self.log:

@@ -25,7 +25,7 @@ from council_bot.flows.job import Job, cancel_key
 from council_bot.flows.request import Action, Later, Request
 from council_bot.flows.review_job import end_pending, note_push, review_ticket
 from council_bot.flows.services import Connected
-from council_bot.flows.ship_job import ship_ticket
+from council_bot.flows.ship.job import ship_ticket
 from council_bot.flows.ticket_publish import unlabel
 from council_bot.ports import Lease, Ledger
 

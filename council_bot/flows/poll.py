@@ -22,6 +22,10 @@ JIRA_OVERLAP = timedelta(minutes=5)  # Cloud's search can lag by minutes
 FORGE_OVERLAP = timedelta(minutes=2)
 
 
+def entered_key(ticket_id: str) -> str:
+    return f"entered:{ticket_id}"
+
+
 def review_statuses(config: Config, tracker: Tracker) -> dict[str, Status]:
     """Each project's trigger status. An unknown name is an error that lists the real ones."""
     found = {}
@@ -91,10 +95,10 @@ class Poller:
             self.ledger.unwatch(ticket.id)
         elif entries:
             entry = entries[-1]
-            self.ledger.remember(f"entered:{ticket.id}", entry.id)
+            self.ledger.remember(entered_key(ticket.id), entry.id)
             request = _request(ticket, f"status-{entry.id}", "council", "reviews", entry.at)
             yield request.model_copy(update={"arguments": ["mine"] if entry.mine else []})
-        elif not self.ledger.recall(f"entered:{ticket.id}"):
+        elif not self.ledger.recall(entered_key(ticket.id)):
             # A ticket that was created in the status has no status change.
             yield _request(ticket, f"found-{ticket.id}", "council", "reviews", self.clock())
         if ticket.status.id == status.id and (name := self._edit_of_criteria(ticket)):

@@ -12,6 +12,7 @@ from council_bot.flows.job import Job, criteria_digest
 from council_bot.flows.linked import Linked
 from council_bot.flows.pull_publish import announce, withdraw_approval
 from council_bot.flows.request import Later, Request
+from council_bot.flows.ship.runs import last_shipment
 from council_bot.flows.ticket_publish import in_review, publish_ticket, unlabel
 from council_bot.flows.ticket_review import Reviewed, prepare, publish_pulls, review_pulls
 from council_bot.reports.outcome import TicketOutcome
@@ -73,6 +74,8 @@ async def note_push(job: Job) -> Later | None:
         state, ref = job.state(), services.forges.locate(url)
         if not (state and ref and _is_due(job)) or state.heads.get(ref.key) == head:
             return None
+        if _left_to_ship(job):
+            return None
         pull = services.forges.of(ref).pull(ref)
         if pull.head != head or pull.ref.key not in job.find_pulls().found:
             return None
@@ -124,6 +127,8 @@ def _is_due(job: Job) -> bool:
         job.ledger.unwatch(request.ticket_id)
         return False
     if request.arguments == ["mine"] and _was_our_own_move(job):
+        if state:
+            job.watch(state)  # a poll that crossed the move may have ended the watch
         return False
     entered_anew = (
         request.id.startswith("status-") and state and request.created_at > state.marked_at
@@ -139,6 +144,16 @@ def _was_our_own_move(job: Job) -> bool:
     if job.ledger.recall(key) not in ("", job.request.id):
         return False
     job.ledger.remember(key, job.request.id)
+    return True
+
+
+def _left_to_ship(job: Job) -> bool:
+    """A ship run that is waiting sees to a push itself, in its own comment."""
+    run = last_shipment(job.work)
+    requests = [entry.request.id for entry in job.ledger.open_requests(job.request.ticket_id)]
+    if not (run and run.occasion and run.state == "waiting" and run.occasion in requests):
+        return False
+    job.ledger.wake(run.occasion)
     return True
 
 

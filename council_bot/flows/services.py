@@ -54,8 +54,15 @@ class Services:
         self.save(run, guard)
 
     def conversations(
-        self, run: Run, guard: Guard, withhold: Callable[[str], str] = str, *, build: bool = False
+        self,
+        run: Run,
+        guard: Guard,
+        withhold: Callable[[str], str] = str,
+        *,
+        build: str | None = None,
     ) -> Conversations:
+        """`build` names a ticket, all of whose building is under one cap."""
+
         def save(run: Run) -> None:
             # Calls in flight are worth more than one checkpoint: the next carries this one too.
             with suppress(Unavailable):
@@ -67,7 +74,7 @@ class Services:
 
         assert self.model
         limits = self.config.limits
-        account = f"{run.id}:build" if build else run.id
+        account = f"{build}:build" if build else run.id
         caps = (limits.usd_per_build if build else limits.usd_per_run, limits.usd_per_day)
         budget = Budget(self.model, self.wallet, self.clock, self.config.prices, account, caps)
         journal = Journal(run, save, self.clock, lambda text: self.progress(text, run.id), clean)

@@ -165,6 +165,8 @@ class Layout:
         return items
 
     def _cost(self) -> Line:
+        if self.outcome.shipping_usd is not None:
+            return [Span(words.shipping_cost(self.outcome.shipping_usd), "quiet")]
         paid = [run for run in self.runs if run.id not in self.outcome.reused]
         cost = f"Cost: {words.dollars(sum(run.usage.cost_usd for run in paid))}"
         if reused := len(self.outcome.runs) - len(paid):

@@ -1,75 +1,89 @@
 """What shipping says: its progress comment, and the pull request that it opens."""
 
+import re
 from collections.abc import Sequence
 
 from council_bot.council.run import Run
 from council_bot.fixing.shipment import Awaited, Phase, Risk, Shipment
-from council_bot.pulls import Dialect
+from council_bot.pulls import Dialect, PullRequest
 from council_bot.reports import markdown, wiki, words
+from council_bot.reports.outline import length
 from council_bot.reports.text import clip
+from council_bot.reports.ticket import MAX_CHARS
 
 RISKS_SHOWN = 6
-EVENTS_SHOWN = 10
+ITEMS_SHOWN = 10
+DETAILS_SHOWN = 8
 LINE_CHARS = 600
 TITLE_CHARS = 200
 
 _PHASES: dict[Phase, str] = {
-    "preflight": "preflight",
-    "plan": "planning",
-    "schema": "schema and API",
-    "build": "building",
-    "pre-done": "the council reads the whole change",
+    "preflight": "the preflight",
+    "plan": "the plan",
+    "schema": "the schema and API",
+    "build": "the build",
+    "pre-done": "the pre-done check",
     "pull": "opening the pull request",
     "ci": "CI",
-    "review": "review",
-    "merge": "merging",
+    "review": "the review",
+    "merge": "the merge",
 }
 _AGAIN = wiki.code("/jira:ship")
 _WHILE_WAITING: dict[Awaited | None, str] = {
     "an answer": "the assignee, or a member of the project's groups, answers in a comment.",
-    "a person's approval": "approve the pull request, and the bot merges it.",
+    "a person's approval": (
+        "approve the pull request. The bot merges it once nobody asks for changes."
+    ),
 }
+_LIST_MARK = re.compile(r"^\s*(?:[-*+]|\d+[.)]|#+)\s+")
 
 
 def standing(run: Run) -> str:
     shipment = _of(run)
+    phase = _PHASES[shipment.phase]
     if run.state == "done":
         return "Shipping is done."
     if run.state in ("failed", "cancelled"):
-        ended = "was cancelled" if run.state == "cancelled" else "stopped"
-        return f"Shipping {ended} at: {_PHASES[shipment.phase]}."
+        return f"Shipping {'stopped' if run.state == 'failed' else 'was cancelled'} at {phase}."
     if shipment.waiting_for and run.state == "waiting":
-        return f"Shipping is waiting for {shipment.waiting_for}."
-    return f"Shipping: {_PHASES[shipment.phase]}."
+        about = f" about {phase}" if shipment.waiting_for == "an answer" else ""
+        return f"Shipping is waiting for {shipment.waiting_for}{about}."
+    return f"Shipping is at {phase}."
+
+
+def cost(run: Run) -> float:
+    return run.usage.cost_usd + sum(_of(run).costs.values())
 
 
 def progress_comment(run: Run) -> str:
     lines, step = around_a_verdict(run)
-    return "\n".join([*lines, *([f"*Next:* {step}"] if step else [])]).strip()
+    ending = ["", f"*Next:* {step}", "", words.shipping_cost(cost(run))]
+    while length("\n".join([*lines, *ending])) > MAX_CHARS:
+        lines.pop()
+    return "\n".join([*lines, *ending])
 
 
-def around_a_verdict(run: Run) -> tuple[list[str], str | None]:
-    """Lines of wiki markup, and the next step where shipping has one of its own."""
+def around_a_verdict(run: Run) -> tuple[list[str], str]:
+    """Lines of wiki markup, and the next step."""
     shipment = _of(run)
-    phase = f" Phase: {_PHASES[shipment.phase]}." if run.state == "waiting" else ""
     pull = f" {wiki.link(run.pull.ref.label, run.pull.url)}" if run.pull else ""
-    cost = run.usage.cost_usd + sum(shipment.costs.values())
     lines = [
-        f"*{standing(run)}*{phase}{pull}",
-        *_list("Why", (run.error or "").splitlines()),
+        f"*{standing(run)}*{pull}",
+        *_list("Why it stopped", (run.error or "").splitlines()),
         *_list("Questions", shipment.questions),
-        *_list("What the council caught", _caught(shipment)),
-        *_list("So far", shipment.log[-EVENTS_SHOWN:]),
-        "",
-        f"Shipping has cost {words.dollars(cost)}.",
-        "",
+        *_list("What the council caught", _caught(shipment, advice=False)),
+        *_list("So far", shipment.log[-ITEMS_SHOWN:]),
     ]
     return lines, _next_step(run)
 
 
+def merged(pull: PullRequest) -> str:
+    return f"{pull.ref.label} was merged at {words.short(pull.head)}."
+
+
 def waited_in_vain(awaited: Awaited, hours: float, project: str | None) -> str:
     no_ci = f" If the repository has no CI, list it under projects.{project}.ship.no_ci."
-    return f"It waited {hours:g} hours for {awaited}." + (no_ci if awaited == "CI" else "")
+    return f"It waited {hours:g} h for {awaited}." + (no_ci if awaited == "CI" else "")
 
 
 def title(key: str, summary: str) -> str:
@@ -79,51 +93,69 @@ def title(key: str, summary: str) -> str:
 def description(run: Run, dialect: Dialect) -> str:
     shipment = _of(run)
     ticket = f"[{run.ticket}]({run.ticket_url})"
+    steps = [_LIST_MARK.sub("", line).strip() for line in shipment.plan.splitlines()]
     parts = [
-        f"Built by council-bot for {ticket}. It merges only after a person's approval.",
+        f"Built by council-bot for {ticket}. The bot never merges it without a person's approval.",
         "### Plan",
-        markdown.block(shipment.plan),
+        "\n".join(f"- {markdown.inline(step)}" for step in steps if step),
         "### What the council caught",
-        _bullets(_caught(shipment) or ["No risk was raised."]),
+        _bullets(_caught(shipment, advice=True)) or "No risk was raised.",
         "### Checks",
-        _bullets(run.checks[:EVENTS_SHOWN]),
+        _bullets(run.checks),
     ]
     return "\n\n".join(parts)[: dialect.max_chars]
 
 
-def _next_step(run: Run) -> str | None:
+def _next_step(run: Run) -> str:
     shipment = _of(run)
+    if shipment.merged:
+        return "nothing; it is merged."
+    if shipment.closed:
+        return f"comment {_AGAIN} to start afresh, or reopen it first."
     if run.state in ("failed", "cancelled"):
         kept = "" if shipment.phase == "preflight" else " The work so far is kept."
-        first = "put that right, then " if run.state == "failed" else ""
+        first = "see to that, then " if run.state == "failed" else ""
         return f"{first}comment {_AGAIN} to go on.{kept}"
     if run.state == "done":
-        if any(event.startswith("Merged ") for event in shipment.log):
-            return "nothing: it is merged."
         return "a person looks at the pull request, and merges it when it is ready."
-    return _WHILE_WAITING.get(
-        shipment.waiting_for, f"nothing; {wiki.code('/jira:cancel')} stops it."
-    )
+    idle = f"nothing, or {wiki.code('/jira:cancel')} to stop it."
+    if not (run.state == "waiting" and shipment.waiting_for and shipment.deadline):
+        return idle
+    step = _WHILE_WAITING.get(shipment.waiting_for, idle)
+    return f"{step} The wait ends on {shipment.deadline:%d %b at %H:%M %Z}."
 
 
-def _caught(shipment: Shipment) -> list[str]:
+def _caught(shipment: Shipment, *, advice: bool) -> list[str]:
     risks = sorted(shipment.risks, key=lambda risk: ("high", "medium", "low").index(risk.level))
     more = len(risks) - RISKS_SHOWN
-    return [*map(_risk, risks[:RISKS_SHOWN]), *([f"And {more} lesser."] if more > 0 else [])]
+    shown = [_risk(risk, advice) for risk in risks[:RISKS_SHOWN]]
+    return [*shown, *([f"And {more} more, in the history."] if more > 0 else [])]
 
 
-def _risk(risk: Risk) -> str:
+def _risk(risk: Risk, advice: bool) -> str:
     fate = (", resolved" if risk.resolved else ", open") if risk.level == "high" else ""
-    return f"{risk.level.capitalize()} risk{fate} ({risk.member}, {risk.phase}): {risk.concern}"
+    concern, remedy = (clip(text, LINE_CHARS) for text in (risk.concern, risk.recommendation))
+    line = f"{risk.level.capitalize()} risk{fate} ({risk.member}, {risk.phase}): {concern}"
+    return f"{line}\nRecommendation: {remedy}" if advice and remedy else line
 
 
 def _list(heading: str, items: Sequence[str]) -> list[str]:
-    lines = [f"* {wiki.inline(clip(item, LINE_CHARS))}" for item in items[:EVENTS_SHOWN]]
+    lines = [f"{'**' if inner else '*'} {wiki.inline(line)}" for inner, line in _nested(items)]
     return ["", f"*{heading}*", *lines] if lines else []
 
 
 def _bullets(items: Sequence[str]) -> str:
-    return "\n".join(f"- {markdown.inline(clip(item, LINE_CHARS))}" for item in items)
+    lines = [f"{'  -' if inner else '-'} {markdown.inline(line)}" for inner, line in _nested(items)]
+    return "\n".join(lines)
+
+
+def _nested(items: Sequence[str]) -> list[tuple[bool, str]]:
+    """An item's further lines stand under its first."""
+    return [
+        (place > 0, clip(line, LINE_CHARS))
+        for item in items[:ITEMS_SHOWN]
+        for place, line in enumerate(list(filter(str.strip, item.splitlines()))[:DETAILS_SHOWN])
+    ]
 
 
 def _of(run: Run) -> Shipment:

@@ -52,6 +52,10 @@ def dollars(amount: float) -> str:
     return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
+def shipping_cost(amount: float) -> str:
+    return f"Cost of shipping so far: {dollars(amount)}."
+
+
 def subject(run: Run) -> str:
     if run.pull:
         return run.pull.ref.label

@@ -6,11 +6,12 @@ from dataclasses import replace
 from council_bot.errors import ConfigError
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.linked import Linked, find_pulls
-from council_bot.flows.ship import Shipping, last_shipment, take_up
-from council_bot.flows.ship_preflight import preflight
-from council_bot.reports import shipping, wiki
-from workers.cli.order import Order, stored_run
-from workers.cli.output import exit_code, progress, show_outcome, show_plain
+from council_bot.flows.ship.preflight import preflight
+from council_bot.flows.ship.runs import last_shipment, take_up
+from council_bot.flows.ship.visit import Visit
+from council_bot.reports import wiki
+from workers.cli.order import TICKET_KEY, Order, stored_run
+from workers.cli.output import exit_code, progress, show_plain
 from workers.cli.session import run_async, targeted
 from workers.wiring import Wiring
 
@@ -18,38 +19,46 @@ FOR_PEOPLE = ("an answer", "a person's approval")  # too long a wait to keep a t
 
 
 def run_ship(wiring: Wiring, order: Order, repository: str | None, resume: str | None) -> int:
-    if resume:
-        order = order.model_copy(
-            update={"target": stored_run(wiring.archive, resume, "ship").ticket}
-        )
-    if not order.target or order.kind != "ticket":
+    resumed = stored_run(wiring.archive, resume, "ship") if resume else None
+    if resumed:
+        if order.target and order.target.upper() != resumed.ticket:
+            raise ConfigError(f"Run {resumed.id} is about {resumed.ticket}. Leave the key out.")
+        order = order.resuming(resumed)
+    if not TICKET_KEY.fullmatch(order.target or ""):
         raise ConfigError("Name the ticket to ship by its key, such as PAY-12.")
     work, linked = targeted(wiring, order)
+    last = last_shipment(work)
+    unfinished = last if last and last.state != "done" else None
+    if resumed and not (unfinished and unfinished.id == resumed.id):
+        raise ConfigError(f"Run {resumed.id} is over. Ship {resumed.ticket} without --resume.")
     if order.dry_run:
         show_plain(_intentions(work, linked, repository))
         return 0
-    last = last_shipment(work)
-    if last and last.occasion and last.state != "done":
-        work = replace(work, marker=last.occasion)
-    return run_async(wiring, order, _ship(work, repository))
+    if unfinished and unfinished.occasion:
+        work = replace(work, marker=unfinished.occasion)
+    return _tell(run_async(wiring, order, _ship(work, repository)))
 
 
-async def _ship(work: Assignment, repository: str | None) -> int:
+async def _ship(work: Assignment, repository: str | None) -> Visit:
     while True:
         with work.holding(f"ticket {work.the_ticket.id}") as held:
-            visit = Shipping(held, take_up(held), lambda: find_pulls(work), repository=repository)
-            await visit.visit()
+            visit = Visit(held, take_up(held), lambda: find_pulls(work), repository=repository)
+            await visit.make()
         if visit.shipment.waiting_for in (None, *FOR_PEOPLE):
-            break
+            return visit
         await asyncio.sleep(work.services.config.service.poll_seconds)
+
+
+def _tell(visit: Visit) -> int:
+    """Shows what the ticket's comment says, and returns the exit code."""
     run = visit.run
-    show_plain(wiki.plain(shipping.progress_comment(run)))
-    if visit.reviewed:
-        show_outcome(visit.reviewed.outcome, "text")
+    show_plain(wiki.plain(visit.comment()))
     if run.state != "done":
         progress(f"To go on: council-bot ship --resume {run.id}")
-        return 1 if run.state == "waiting" else 2
-    return exit_code(visit.reviewed.outcome) if visit.reviewed else 0
+    if run.state == "waiting":
+        return 1
+    by_verdict = exit_code(visit.reviewed.outcome) if visit.reviewed else 0
+    return by_verdict or (0 if run.state == "done" else 2)
 
 
 def _intentions(work: Assignment, linked: Linked, repository: str | None) -> str:

@@ -13,6 +13,8 @@ from council_bot.flows.subject import with_repository_config
 from council_bot.members.prices import price_of
 from council_bot.ports import Repository
 
+NEEDS_A_MODEL = "Building from nothing needs a model. Set ANTHROPIC_API_KEY, and drop --no-model."
+
 
 @dataclass(frozen=True)
 class Base:
@@ -43,9 +45,10 @@ def preflight(work: Assignment, linked: Linked, named: str | None) -> Base | Non
         for pull in linked.ready
     ]
     if not linked.ready:
+        _refuse_what_is_built(linked)
         problems += _before_building(work, linked)
         try:
-            places = [(_repository(work, named), None)]
+            places = [(repository_for(work, named), None)]
         except ConfigError as error:
             problems.append(str(error))
     bases = [base for repo, branch in places if (base := _look_at(work, repo, branch, problems))]
@@ -55,23 +58,27 @@ def preflight(work: Assignment, linked: Linked, named: str | None) -> Base | Non
     return None if linked.ready else bases[0]
 
 
+def _refuse_what_is_built(linked: Linked) -> None:
+    if draft := next((pull for pull in linked.found.values() if pull.state == "open"), None):
+        raise ConfigError(f"{draft.ref.label} is a draft. Mark it as ready, or close it.")
+    if linked.merged:
+        label = linked.merged[0].ref.label
+        raise ConfigError(f"{label} is merged already. Use a new ticket for more work.")
+
+
 def _before_building(work: Assignment, linked: Linked) -> Iterator[str]:
     ticket = work.the_ticket
-    if linked.any_open:
-        yield "Its pull request is a draft. Mark it as ready, or close it."
-    elif linked.merged:
-        yield f"{linked.merged[0].ref.label} is merged already. Use a new ticket for more work."
-    elif linked.lookup_failed:
+    if linked.lookup_failed:
         yield " ".join(
             [*linked.notes, "It may have a pull request already: put its URL in the ticket."]
         )
     if not (ticket.description.strip() or ticket.criteria_field.strip()):
         yield f"{ticket.key} has no description. Say what is wanted, and how to tell it is done."
     if not (work.services.model or work.flags.plan_only):
-        yield "Building from nothing needs a model. Set ANTHROPIC_API_KEY, and drop --no-model."
+        yield NEEDS_A_MODEL
 
 
-def _repository(work: Assignment, named: str | None) -> Repo:
+def repository_for(work: Assignment, named: str | None) -> Repo:
     forges, setting = work.services.forges, f"projects.{work.the_ticket.project}.repositories"
     fitting = forges.named(work.project)
     if named:
@@ -94,7 +101,7 @@ def _repository(work: Assignment, named: str | None) -> Repo:
 def _look_at(work: Assignment, repo: Repo, branch: str | None, problems: list[str]) -> Base | None:
     try:
         info = repo.forge.repository(repo.name)
-        if not info.can_push:
+        if not (info.can_push or work.project.shadow):
             problems.append(f"The bot's token may not push to {repo.name}. Give it write access.")
         base = base_of(work, repo, branch or info.default_branch)
         if not base.council.auto_fix.checks:
@@ -110,5 +117,6 @@ def _look_at(work: Assignment, repo: Repo, branch: str | None, problems: list[st
 def _money(work: Assignment) -> Iterator[str]:
     services = work.services
     cap = services.config.limits.usd_per_day
-    if services.model and services.wallet.spent(services.clock().date()) >= cap:
+    pays = services.model or work.flags.plan_only
+    if pays and services.wallet.spent(services.clock().date()) >= cap:
         yield f"The day's budget of ${cap:g} is spent. Ask tomorrow, or raise limits.usd_per_day."

@@ -1,6 +1,6 @@
-"""From an open pull request to done: CI, the council, fixes, the ticket's move, the merge."""
+"""From an open pull request to done: CI, the council, fixes, and the ticket's move."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from council_bot.errors import ConfigError, CouncilError, Refused
@@ -9,15 +9,16 @@ from council_bot.fixing.tasks import RED_CI, Task
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.iterate import Iteration
 from council_bot.flows.linked import Linked
+from council_bot.flows.poll import entered_key
+from council_bot.flows.pull_publish import withdraw_approval
 from council_bot.flows.pull_review import check_out
 from council_bot.flows.review_job import own_move_key
+from council_bot.flows.ship.merging import undated_approvers
 from council_bot.flows.subject import Subject
-from council_bot.flows.ticket_publish import in_review, move
+from council_bot.flows.ticket_publish import in_review, move, unlabel
 from council_bot.flows.ticket_review import Reviewed
 from council_bot.pulls import CiResult, PullRequest
 from council_bot.reports import fixing
-
-BRANCH_PREFIX = "council-bot/"
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Delivery:
     shipment: Shipment
     linked: Linked
     on_heads: Callable[[Linked], None]
+    report: Callable[[], Awaitable[None]]
     iteration: Iteration = field(init=False)
 
     def __post_init__(self) -> None:
@@ -37,11 +39,13 @@ class Delivery:
         """Each fix goes through CI before the council sees it."""
         try:
             while True:
-                self.notice_heads()
+                await self.notice_heads()
                 self.shipment.phase = "ci"
                 if await self._mend_ci():
                     continue
                 self.shipment.phase = "review"
+                if not self.shipment.handed_over:  # or else the comment has this verdict already
+                    await self.report()
                 reviewed = await self.iteration.review()
                 fresh = [r for r in reviewed.outcome.runs if r.id not in reviewed.outcome.reused]
                 self.shipment.costs |= {run.id: run.usage.cost_usd for run in fresh}
@@ -51,59 +55,44 @@ class Delivery:
         finally:
             self._note_rounds()
 
-    def notice_heads(self) -> bool:
-        """True if one has moved since the last look. That starts the wait afresh."""
-        shipment, pulls = self.shipment, self.linked.ready
+    async def notice_heads(self) -> None:
+        """A new head ends the last verdict, and starts the wait afresh."""
+        work, shipment, pulls = self.work, self.shipment, self.linked.ready
         heads = {pull.ref.key: pull.head for pull in pulls}
         if heads == shipment.heads:
-            return False
+            return
         self._note_rounds()
         own = {run.commit for run in self.iteration.rounds()}
         for pull in pulls:
             if shipment.heads.get(pull.ref.key, pull.head) != pull.head and pull.head not in own:
                 shipment.note(f"Someone pushed {pull.head[:7]}, so CI and the review start again.")
-        shipment.heads, shipment.waiting_for = heads, None
-        shipment.early_approvers = [name for pull in pulls for name in self._undated(pull)]
-        return True
+                await unlabel(work)
+                withdraw_approval(work, pull)
+        shipment.early_approvers = undated_approvers(work, pulls)
+        shipment.heads, shipment.waiting_for, shipment.handed_over = heads, None, False
 
     async def move_to_review(self) -> None:
-        work, status = self.work, self.work.project.review_status
-        if not work.guard.writes or in_review(work, afresh=True):
-            return
-        key = own_move_key(work.the_ticket.id)
-        work.services.memory.remember(key, "")
+        """Once for each verdict, so that a ticket that has moved on is not pulled back."""
+        work = self.work
+        if work.guard.writes and not (self.shipment.handed_over or in_review(work, afresh=True)):
+            await self._move(work.project.review_status)
+            self.on_heads(self.linked)
+        self.shipment.handed_over = True
+
+    async def _move(self, status: str) -> None:
+        memory, ticket = self.work.services.memory, self.work.the_ticket
+        # The poller must take neither the change nor, before that shows, the new status as news.
+        words = {own_move_key(ticket.id): "", entered_key(ticket.id): self.work.marker}
+        before = {key: memory.recall(key) for key in words}
+        for key, word in words.items():
+            memory.remember(key, word)
         try:
-            await move(work.at_heads(self.linked.ready), status)
+            await move(self.work.at_heads(self.linked.ready), status)
             self.shipment.note(f"Moved the ticket to {status}.")
         except (ConfigError, Refused) as error:
-            work.services.memory.remember(key, None)
-            self.shipment.note(f"The ticket could not be moved to {status}. {error}")
-        self.on_heads(self.linked)
-
-    def lacks_approval(self) -> bool:
-        """A person's objection holds any merge. Code that the bot wrote needs an approval too."""
-        shipment, pulls = self.shipment, self.linked.ready
-        standing = [name for pull in pulls for name in self._undated(pull)]
-        shipment.early_approvers = [name for name in shipment.early_approvers if name in standing]
-        for pull in pulls:
-            opinions = self.work.services.forges.of(pull.ref).opinions(pull)
-            approved = any(
-                opinion.commit == pull.head
-                or not (
-                    opinion.commit or f"{pull.ref.key} {opinion.author}" in shipment.early_approvers
-                )
-                for opinion in opinions
-            )
-            if not all(o.approves for o in opinions) or (self._bot_wrote(pull) and not approved):
-                return True
-        return False
-
-    def merge(self) -> None:
-        work = self.work
-        for pull in self.linked.ready:
-            forge = work.services.forges.of(pull.ref)
-            work.at_heads([pull]).guard.write(forge.merge, pull, work.project.ship.merge_method)
-            self.shipment.note(f"Merged {pull.ref.label} at {pull.head[:7]}.")
+            for key, earlier in before.items():
+                memory.remember(key, earlier)
+            self.shipment.note(f"The ticket could not be moved to {status}.\n{error}")
 
     async def _mend_ci(self) -> bool:
         """True if a fix was pushed. Returns at all only if that, or if CI has passed."""
@@ -128,44 +117,29 @@ class Delivery:
                 f"Merge {pull.base_branch} into its branch."
             )
         result = forge.ci(pull)
-        without_ci = self.work.project.ship.no_ci
-        if result.state == "none" and services.forges.listed(
-            without_ci, forge.url, pull.ref.repository
-        ):
+        at = f"{pull.ref.label} at {pull.head[:7]}"
+        no_ci = services.forges.listed(self.work.project.ship.no_ci, forge.url, pull.ref.repository)
+        if result.state == "none" and no_ci:
+            self.shipment.note(f"No CI was waited for, as {pull.ref.repository} has none.")
             return CiResult("passed")
-        if result.state == "passed":
-            self.shipment.note(f"CI passed on {pull.ref.label} at {pull.head[:7]}.")
+        if result.state in ("passed", "failed"):
+            which = f": {', '.join(result.failed)}" if result.failed else ""
+            self.shipment.note(f"CI {result.state} on {at}{which}.")
         return result
 
     async def _mend(self, pull: PullRequest, failed: str) -> None:
         work = self.work
+        await self.report()
         subject = Subject(work.services, check_out(work, pull), work.council, work.flags, pull)
         run = await self.iteration.round(subject, [Task(RED_CI, f"CI failed: {failed}")])
         if not (run and run.commit):
-            why = " ".join(
-                [
-                    *self.iteration.stops,
-                    *([fix.why for fix in run.fixes] + run.notes if run else []),
-                ]
-            )
             raise CouncilError(
-                f"CI failed on {pull.ref.label} at {pull.head[:7]} ({failed}), and the bot could "
-                f"not mend it. {why}"
+                f"CI is red on {pull.ref.label} ({failed}), and the bot could not mend it."
             )
 
     def _note_rounds(self) -> None:
         for run in self.iteration.rounds():
             self.shipment.costs[run.id] = run.usage.cost_usd
-            self.shipment.note(" ".join([fixing.headline(run), *fixing.details(run)]))
+            self.shipment.note("\n".join([fixing.headline(run), *fixing.details(run)]))
         for stop in self.iteration.stops:
             self.shipment.note(stop)
-
-    def _undated(self, pull: PullRequest) -> list[str]:
-        if not self.work.project.ship.merge:
-            return []
-        opinions = self.work.services.forges.of(pull.ref).opinions(pull)
-        return [f"{pull.ref.key} {o.author}" for o in opinions if o.approves and o.commit is None]
-
-    def _bot_wrote(self, pull: PullRequest) -> bool:
-        fixed = any(run.commit for run in self.work.runs_of(pull.ref, "iterate"))
-        return fixed or pull.head_branch.startswith(BRANCH_PREFIX)

@@ -5,7 +5,8 @@ from functools import partial
 from council_bot.flows.iterate_job import with_last_preset
 from council_bot.flows.job import Job
 from council_bot.flows.request import Later
-from council_bot.flows.ship import Shipping, last_shipment, take_up
+from council_bot.flows.ship.runs import UNDER_WAY, last_shipment, take_up
+from council_bot.flows.ship.visit import Visit
 
 LONGEST_PAUSE_SECONDS = 300
 
@@ -20,13 +21,13 @@ async def ship_ticket(job: Job) -> Later | None:
                     "Handed on.", "A later /jira:ship carries this on, in its own comment."
                 )
                 return None
-            if last.state not in ("running", "waiting"):
+            if last.state not in UNDER_WAY:
                 return None
         track = partial(job.take_over, comment=False)
         repository = next(iter(job.request.arguments), None)
-        shipping = Shipping(work, take_up(work), job.find_pulls, track, repository)
-        await shipping.visit()
-    shipment = shipping.shipment
+        visit = Visit(work, take_up(work), job.find_pulls, track, repository)
+        await visit.make()
+    shipment = visit.shipment
     if not (shipment.waiting_for and shipment.waiting_since):
         return None
     # The longer the wait, the rarer the look, as each costs the forge several requests.

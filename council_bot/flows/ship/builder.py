@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from council_bot.change.source import Source
 from council_bot.council.budget import BYTES_PER_TOKEN
@@ -13,11 +14,12 @@ from council_bot.fixing import prompts
 from council_bot.fixing.checks import Checks, failure_text
 from council_bot.fixing.draft import Draft
 from council_bot.fixing.editor import Done, Editor
-from council_bot.fixing.shipment import Phase, Shipment, Waiting
+from council_bot.fixing.shipment import Phase, Risk, Shipment, Waiting
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.pull_review import put_off_if_blocked
-from council_bot.flows.ship_checkpoint import checkpoint
-from council_bot.flows.ship_preflight import Base
+from council_bot.flows.ship.answers import put_questions
+from council_bot.flows.ship.checkpoint import checkpoint
+from council_bot.flows.ship.preflight import Base
 
 MAX_TRIES = 3
 MAX_MENDS = 5
@@ -29,6 +31,8 @@ NEXT: dict[Phase, Phase] = {
     "pre-done": "pull",
 }
 _TASKS = {"plan": prompts.PLAN, "schema": prompts.SCHEMA, "build": prompts.BUILD}
+_REPLAN = "See to what is listed below, and give the whole plan again in `summary`."
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -38,7 +42,7 @@ class Builder:
     shipment: Shipment
     base: Base
     draft: Draft  # with the run's edits so far
-    report: Callable[[], Awaitable[None]]
+    report: Callable[[], Awaitable[None]]  # saves the run too
 
     def __post_init__(self) -> None:
         services, config = self.work.services, self.work.services.config
@@ -47,7 +51,7 @@ class Builder:
         self._editor = Editor(
             self.draft,
             self._checks,
-            services.conversations(self.run, self.work.guard, build=True),
+            services.conversations(self.run, self.work.guard, build=self.work.the_ticket.id),
             self.base.council.model,
             config.limits.context_tokens,
             self._material(),
@@ -57,39 +61,39 @@ class Builder:
         while self.shipment.phase in NEXT:
             await self.report()
             await self._step()
-            self.work.services.save(self.run, self.work.guard)
+        await self.report()
 
     async def _step(self) -> None:
         """The Builder works, then the checks or the council say whether the phase is over."""
         shipment = self.shipment
         if shipment.feedback or shipment.phase in _TASKS:
-            done = await self._have_built()
+            done = await self._watched(self._have_built())
             if shipment.phase == "plan":
                 shipment.plan = done.summary or shipment.plan
             if questions := [text for text in done.questions if text.strip()]:
                 self._ask(questions[:MAX_QUESTIONS])
-        if shipment.phase in ("build", "pre-done") and (faults := await self._faults()):
-            return self._mend(faults)
+        if shipment.phase in ("build", "pre-done") and await self._watched(self._sent_back()):
+            return
         if shipment.phase != "build":
             await checkpoint(
                 self.work, self.run, self.base.council, self.draft, self._ticket_text()
             )
-        return self._conclude()
+        self._conclude()
+
+    async def _watched(self, step: Awaitable[_T]) -> _T:
+        return await self.work.guard.watching(step, self.work.services.config.service.poll_seconds)
 
     async def _have_built(self) -> Done:
         shipment = self.shipment
-        advice = [
-            f"{r.member}: {r.concern} {r.recommendation}"
-            for r in shipment.risks
-            if r.level != "high"
-        ]
+        advice = [_told(risk) for risk in shipment.risks if risk.level != "high"]
         told = {
             "The plan so far": shipment.plan,
             "Lesser risks to keep in mind": "\n".join(advice),
             "Files that you have changed": "\n".join(sorted(self._changed_before_this_step())),
             "To see to now": shipment.feedback,
         }
-        task = [_TASKS.get(shipment.phase, ""), prompts.MEND if shipment.feedback else ""]
+        again = _REPLAN if shipment.phase == "plan" else prompts.MEND
+        task = [_TASKS.get(shipment.phase, ""), again if shipment.feedback else ""]
         task += [f"{title}:\n{quoted(text)}" for title, text in told.items() if text]
         key, may_edit = self._key, shipment.phase != "plan"
         answer = await self._editor.work(
@@ -100,34 +104,38 @@ class Builder:
             raise CouncilError(f"The Builder could not go on. {answer.why}")
         return answer
 
-    async def _faults(self) -> str:
-        if not self.draft.changes:
-            return "No file has been changed yet."
-        results, failing = await self._checks.now(), await self._checks.broken()
-        if not any(result.passed for result in results):
-            failing = results
-        self.run.checks = [] if failing else await self._checks.summary()
-        return "\n".join(map(failure_text, failing))
-
-    def _mend(self, faults: str) -> None:
+    async def _sent_back(self) -> bool:
+        """True if the Builder has to mend its work before it is shown to anyone."""
         shipment = self.shipment
+        if not self.draft.changes:
+            what = faults = "No file has been changed."
+        else:
+            results = await self._checks.now()
+            untested = not any(result.passed for result in results)
+            failing = results if untested else await self._checks.broken()
+            if not failing:
+                self.run.checks = await self._checks.summary()
+                return False
+            what = f"A check failed: {failing[0].command}"
+            faults = "\n".join(map(failure_text, failing))
         if shipment.mends >= MAX_MENDS:
-            raise CouncilError(f"After {MAX_MENDS} tries at mending the build: {faults[:500]}")
-        shipment.note(f"Mended in the {shipment.phase} phase: {faults.partition(':')[0]}")
+            last = faults.splitlines()[-1]
+            raise CouncilError(f"{MAX_MENDS} tries have not mended the build. {what}\n{last}")
+        shipment.note(f"The work went back to the Builder. {what}")
         shipment.mends += 1
         self._again(faults)
+        return True
 
     def _conclude(self) -> None:
-        shipment = self.shipment
-        risks = [f"{r.member}: {r.concern} {r.recommendation}" for r in shipment.open_risks]
+        shipment, risks = self.shipment, self.shipment.open_risks
         if not risks:
             shipment.phase, shipment.tries, shipment.mends = NEXT[shipment.phase], 0, 0
             return self._again("")
-        feedback = "\n".join(["Resolve each high risk.", *risks])
+        feedback = "\n".join(["Resolve each high risk.", *map(_told, risks)])
         if shipment.tries >= MAX_TRIES:
             shipment.tries, shipment.feedback = 0, feedback
-            opening = f"{MAX_TRIES} tries have not resolved this high risk. How should it be met?"
-            self._ask([f"{opening} {risk}" for risk in risks])
+            question = f"{MAX_TRIES} tries have not resolved this high risk. How should it be met?"
+            self._ask([f"{question}\n{_told(risk)}" for risk in risks])
         shipment.tries += 1
         return self._again(feedback)
 
@@ -136,10 +144,8 @@ class Builder:
         self.shipment.feedback = feedback
 
     def _ask(self, questions: list[str]) -> None:
-        shipment, tracker = self.shipment, self.work.services.tracker
-        shipment.comments_seen = [comment.id for comment in tracker.comments(self.work.the_ticket)]
-        shipment.questions = questions
-        self._again(shipment.feedback)
+        put_questions(self.work, self.shipment, questions)
+        self._again(self.shipment.feedback)
         raise Waiting("an answer")
 
     @property
@@ -167,3 +173,7 @@ class Builder:
             section("The repository's files", quoted("\n".join(paths)), 2 * size),
         ]
         return "\n\n".join(filter(None, sections))
+
+
+def _told(risk: Risk) -> str:
+    return f"{risk.member}: {risk.concern} {risk.recommendation}".strip()

@@ -4,11 +4,11 @@ from council_bot.council.run import Run
 from council_bot.errors import CouncilError
 from council_bot.fixing.draft import Draft
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.ship_deliver import BRANCH_PREFIX
-from council_bot.flows.ship_preflight import Base
+from council_bot.flows.ship.preflight import Base
 from council_bot.pulls import PullRequest
 from council_bot.reports import shipping
 
+BRANCH_PREFIX = "council-bot/"
 BRANCH_NAMES = 5
 
 
@@ -21,6 +21,7 @@ def open_pull(work: Assignment, run: Run, base: Base, draft: Draft) -> PullReque
     run.diff = draft.diff()
     if not work.guard.writes:
         return None
+    # No word of the ticket's: in a commit, it could close an issue or skip CI.
     message = f"{ticket.key} Build the ticket\n\nCouncil-Run: {run.id}\n"
     commit = git.commit(remote, base.commit, draft.changes, message, run.created_at)
     if run.commit != commit:

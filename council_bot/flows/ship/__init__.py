@@ -1,0 +1,1 @@
+"""Ship: from a ticket's description to a reviewed, and perhaps merged, pull request."""
