@@ -19,6 +19,7 @@ class Call:
     query: dict[str, str]
     headers: Message
     body: bytes
+    port: int = 0  # the caller's own
 
     def json(self) -> Any:
         return json.loads(self.body)
@@ -97,7 +98,8 @@ class _Connection(BaseHTTPRequestHandler):
     def serve(self) -> None:
         address = urlsplit(self.path)
         query = dict(parse_qsl(address.query))
-        call = Call(self.command, address.path, query, self.headers, self._body())
+        port = self.client_address[1]
+        call = Call(self.command, address.path, query, self.headers, self._body(), port)
         stand_in = self.server.stand_in
         answer = stand_in.intercept(call, lambda: stand_in.handle(call))
         if answer is None:
