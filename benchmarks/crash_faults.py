@@ -1,0 +1,223 @@
+"""The crash run's faults. Each waits for a call of its kind, and strikes whoever made it."""
+
+import os
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from crash_model import newest_line
+from rig import Process, Rig, family, kill, process_table
+
+from integrations.sandbox.server import Answer, Call
+from tests.support.faults import is_write
+from tests.support.model import Asked
+
+# They differ, so that a fault finds some members answered and others not.
+LATENCIES = {"security-auditor": 0.25, "test-strategist": 0.4, "performance-analyst": 0.55}
+LATENCY = 0.1
+RETRY_AFTER = {"Retry-After": "2"}
+SECOND_POLLER_SECONDS = 10
+
+Handle = Callable[[], Answer]
+
+
+@dataclass
+class Fault:
+    kind: str
+    moment: str  # one that `moments_of` gives
+    seconds: float = 0  # of an outage, or that a freeze outlasts the lease
+    skip: int = 0  # such moments to let pass
+
+
+class Caller(NamedTuple):
+    command: Process
+    child: int  # the worker, or the poller
+    horse: int | None
+
+
+def moments_of(service: str, call: Call) -> set[str]:
+    if service == "model":
+        return {"model call"}
+    if call.path.endswith("/search/jql"):
+        return {"poll"}
+    if call.path.endswith("git-upload-pack"):
+        return {"fetch"}
+    if not is_write(call):
+        return {f"{service} read"}
+    special = {"reviews": "review", "git-receive-pack": "push"}.get(call.path.rpartition("/")[2])
+    return {f"{service} write", special or ""}
+
+
+class Faults:
+    def __init__(self, rig: Rig, lease_seconds: float) -> None:
+        self.armed: list[Fault] = []
+        self.injected: Counter[str] = Counter()
+        self.interrupted: list[tuple[str, float]] = []  # ticket and time, amid its model calls
+        self.late_writes = 0
+        self._rig, self._lease_seconds = rig, lease_seconds
+        self._lock = threading.RLock()
+        self._due: list[tuple[float, Callable[[], object]]] = []
+        self._outages: dict[str, tuple[float, Answer]] = {}
+        self._frozen: set[int] = set()
+        self._second_poller: Process | None = None
+        for service, stand_in in (("jira", rig.jira), ("forge", rig.github), ("model", rig.model)):
+            stand_in.intercept = partial(self._intercept, service)
+
+    @property
+    def over(self) -> bool:
+        return not (self.armed or self._due or self._frozen)
+
+    def disarm(self) -> None:
+        with self._lock:
+            self.armed.clear()
+
+    def has_horses(self) -> bool:
+        table, commands = process_table(), {each.pid for each in self._rig.started}
+        return any(
+            row.session in commands and not {pid, row.parent} & commands
+            for pid, row in table.items()
+        )
+
+    def tick(self) -> None:
+        """From the main thread, which alone starts processes."""
+        for entry in [entry for entry in self._due if entry[0] <= time.monotonic()]:
+            entry[1]()
+            self._due.remove(entry)
+        if not self._second_poller and any(f.kind == "second poller" for f in self.armed):
+            self._second_poller = self._rig.start("poll")
+
+    def cuts_stream(self) -> bool:
+        with self._lock:
+            fault = next((f for f in self.armed if f.kind == "stream cut"), None)
+            if fault:
+                self._count(fault)
+            return fault is not None
+
+    def _intercept(self, service: str, call: Call, handle: Handle) -> Answer | None:
+        if service == "model":
+            time.sleep(LATENCIES.get(Asked(call.json()).role, LATENCY))
+        with self._lock:
+            until, refusal = self._outages.get(service, (0, None))
+            if time.monotonic() < until:
+                return refusal
+            answer = self._strike(service, call, handle)
+        return answer()
+
+    def _strike(self, service: str, call: Call, handle: Handle) -> Callable[[], Answer | None]:
+        moments, caller = moments_of(service, call), None
+        for fault in [f for f in self.armed if f.moment in moments and f.kind != "stream cut"]:
+            fault.skip -= 1
+            if fault.skip >= 0 or not (caller := caller or self._caller(call)):
+                continue
+            if self._can_hit(fault, caller):
+                self._count(fault)
+                if service == "model" and fault.kind != "server killed":
+                    key = newest_line(Asked(call.json()).shared).key
+                    self.interrupted.append((key, time.monotonic()))
+                return self._hit(fault, caller, service, handle)
+        return handle
+
+    def _can_hit(self, fault: Fault, caller: Caller) -> bool:
+        if (fault.kind == "second poller") != (caller.command is self._second_poller):
+            return False
+        if fault.kind == "second poller":
+            return not any(action == self._stop_second_poller for _, action in self._due)
+        if fault.kind == "server killed" and self._rig.server.poll() is not None:
+            return False
+        return caller.child not in self._frozen and bool(caller.horse or fault.moment == "poll")
+
+    def _hit(
+        self, fault: Fault, caller: Caller, service: str, handle: Handle
+    ) -> Callable[[], Answer | None]:
+        """Returns what becomes of the call. A write that a dying process had sent is stored."""
+        kind = fault.kind.removeprefix(f"{service} ")
+        if kind in ("429", "500"):
+            refusal = Answer(int(kind), {"message": "Later"}, RETRY_AFTER if kind == "429" else {})
+            self._outages[service] = time.monotonic() + fault.seconds, refusal
+            return lambda: refusal
+        if kind == "answer dropped":
+            handle()
+            return lambda: None
+        if kind == "worker frozen":
+            return self._freeze(fault, caller, handle)
+        if kind == "server killed":
+            kill(self._rig.server)
+            self._later(fault.seconds, self._rig.start_server)
+        elif kind == "second poller":
+            self._later(min(SECOND_POLLER_SECONDS, self._lease_seconds), self._stop_second_poller)
+        else:
+            _signal(signal.SIGKILL, caller.horse if kind == "horse killed" else caller.child)
+            dying = caller.horse or caller.child
+            self._rig.until(lambda: dying not in process_table(), 30, "a killed process to end")
+        return handle
+
+    def _freeze(self, fault: Fault, caller: Caller, handle: Handle) -> Callable[[], Answer]:
+        """A write is held back as long, as if the worker had stopped just before sending it."""
+        seconds, time_is_up = self._lease_seconds + fault.seconds, threading.Event()
+
+        def wake() -> None:
+            _signal(signal.SIGCONT, caller.child, caller.horse)
+            self._frozen.remove(caller.child)
+
+        def write_late() -> Answer:
+            time_is_up.wait()
+            answer = handle()
+            self.late_writes += 1
+            wake()
+            return answer
+
+        self._frozen.add(caller.child)
+        _signal(signal.SIGSTOP, caller.child, caller.horse)
+        writing = fault.moment not in ("model call", "fetch")
+        self._later(seconds, time_is_up.set if writing else wake)
+        return write_late if writing else handle
+
+    def _stop_second_poller(self) -> None:
+        with self._lock:
+            assert self._second_poller
+            kill(self._second_poller)
+            self._second_poller = None
+
+    def _count(self, fault: Fault) -> None:
+        self.armed.remove(fault)
+        self.injected[fault.kind] += 1
+
+    def _later(self, seconds: float, action: Callable[[], object]) -> None:
+        self._due.append((time.monotonic() + seconds, action))
+
+    def _caller(self, call: Call) -> Caller | None:
+        """Among the rig's own processes alone. For git, it is the work horse that ran it."""
+        rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+        sockets = {f"socket:[{row[9]}]" for row in rows if row[1].endswith(f":{call.port:04X}")}
+        table = process_table()
+        for command in [each for each in self._rig.started if each.poll() is None]:
+            for pid in family(command):
+                if pid in table and pid != command.pid and sockets & _open_files(pid):
+                    line = [pid]
+                    while line[0] in table and table[line[0]].parent != command.pid:
+                        line.insert(0, table[line[0]].parent)
+                    if line[0] in table:
+                        return Caller(command, line[0], line[1] if line[1:] else None)
+        return None
+
+
+def _open_files(pid: int) -> set[str]:
+    names = set()
+    with suppress(OSError):
+        for link in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(OSError):
+                names.add(str(link.readlink()))
+    return names
+
+
+def _signal(number: int, *pids: int | None) -> None:
+    for pid in filter(None, pids):
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)

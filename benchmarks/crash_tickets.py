@@ -1,0 +1,159 @@
+"""What people do on each ticket of the crash run, and what they must then find standing."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from crash_model import FILE, Line, newest_line
+from rig import AUTHOR, Rig
+
+from integrations.sandbox.pulls import Review
+
+_VERDICT = re.compile(r"(Approved|Changes requested)\b.*?\bcommit ([0-9a-f]{7})", re.DOTALL)
+_FAULTY_BY = {
+    **dict.fromkeys(("Changes requested", "CHANGES_REQUESTED", "failure"), True),
+    **dict.fromkeys(("Approved", "APPROVED", "success"), False),
+    "council-changes-requested": True,
+    "council-approved": False,
+}
+
+Verdict = tuple[bool | None, str]  # whether it finds fault, and the commit that it names
+Story = Iterator[Callable[[], object]]  # each step yields what the next one waits for
+
+
+def verdict_in(text: str) -> Verdict | None:
+    match = _VERDICT.search(text)
+    return (_FAULTY_BY[match[1]], match[2]) if match else None
+
+
+class Ticket:
+    def __init__(self, rig: Rig, key: str, faulty: bool, steps: tuple[str, ...]) -> None:
+        self.key, self.steps = key, steps
+        self._jira, self._github = rig.jira, rig.github
+        self.pull = rig.pull(key, {FILE: Line(key, 1, faulty).file})
+        self.calls = 0  # to the model
+        self.longest_stall = 0.0
+        self._lines: dict[str, Line] = {}
+        self._pushed = [self.pull.head]
+        self._overtaken: list[str] = []  # replaced before the model had answered on them
+        self._push_when_asked = steps[0] == "push while the model reads"
+        self._iterates = 0
+        self._seen: object = None
+        self._moved_at = time.monotonic()
+        self._story = self._play()
+        self._awaited: Callable[[], object] | None = lambda: True
+
+    @property
+    def ended(self) -> bool:
+        return self._awaited is None
+
+    def on_model_call(self) -> None:
+        with self._github.lock:
+            self.calls += 1
+            if self._push_when_asked:
+                self._push_when_asked = False
+                self._overtaken.append(self.pull.head[:7])
+                self._push()
+
+    def advance(self) -> None:
+        now, seen = time.monotonic(), (self.calls, self._verdicts(), len(self.pull.reviews))
+        self.longest_stall = max(self.longest_stall, now - self._moved_at)
+        if seen != self._seen or (self.ended and self.is_judged()):
+            self._seen, self._moved_at = seen, now
+        if self._awaited and self._awaited():
+            self._awaited = next(self._story, None)
+
+    def is_judged(self) -> bool:
+        return set(self._verdicts().values()) == {self._truth()}
+
+    def lost(self) -> list[str]:
+        missing = [place for place, verdict in self._verdicts().items() if verdict is None]
+        history = self._git("rev-list", self.pull.branch).split()
+        missing += [f"the author's commit {sha[:7]}" for sha in self._pushed if sha not in history]
+        if not self.ended:
+            missing.append("the answer to the author's last step")
+        return [f"{self.key} lacks {', '.join(missing)}"] if missing else []
+
+    def stale(self) -> list[str]:
+        truth = self._truth()
+        found = [place for place, v in self._verdicts().items() if v not in (None, truth)]
+        for call, answer in [*self._jira.log, *self._github.log] if self._overtaken else ():
+            verdict = verdict_in(call.body.decode(errors="replace"))
+            if verdict and verdict[1] in self._overtaken and answer.status < 300:
+                found.append(f"{call.method} {call.path}")
+        return [f"{self.key}: {place} is not about the head" for place in found]
+
+    def duplicated(self) -> list[str]:
+        commits = int(self._git("rev-list", "--count", f"main..{self.pull.branch}"))
+        said = Counter((r.commit, r.state == "COMMENTED") for r in self._reviews())
+        inline = Counter(comment.body for comment in self.pull.inline)
+        extra = {
+            "ticket comment": len(self._said()) - 1 - self._iterates,
+            "summary": len(self.pull.comments) - 1,
+            "review": said.total() - len(said),
+            "inline comment": inline.total() - len(inline),
+            "commit": commits - len(self._pushed) - self._iterates,
+        }
+        return [f"{self.key} has a second {what}" for what, n in extra.items() for _ in range(n)]
+
+    def retracted(self) -> int:
+        return len(self.pull.reviews) - len(self._reviews())
+
+    def _play(self) -> Story:
+        self._jira.move(self.key, "In Review")
+        for step in self.steps:
+            if step == "push while it publishes":
+                yield lambda: self.pull.reviews
+                self._push()
+            elif step == "push":
+                yield self.is_judged
+                self._push()
+            elif step == "iterate":
+                yield self.is_judged
+                self._iterates += 1
+                self._jira.comment(self.key, AUTHOR, "/jira:iterate")
+                yield lambda: not self._truth()[0]
+        yield self.is_judged
+
+    def _push(self) -> None:
+        files = {FILE: self._line(self.pull.head).flipped().file}
+        self._pushed.append(self._github.push(self.pull.repository, self.pull.branch, files))
+
+    def _line(self, commit: str) -> Line:
+        if commit not in self._lines:
+            self._lines[commit] = newest_line(self._git("show", f"{commit}:{FILE}"))
+        return self._lines[commit]
+
+    def _truth(self) -> Verdict:
+        head = self.pull.head
+        return self._line(head).faulty, head[:7]
+
+    def _verdicts(self) -> dict[str, Verdict | None]:
+        """In each place where people look for one."""
+        pull, head = self.pull, self.pull.head
+        status = self._github.statuses(pull.repository, head).get("council")
+        decided = status and status.state in _FAULTY_BY
+        labels = self._jira.labels(self.key)
+        label = _FAULTY_BY.get(" ".join(labels))
+        stances = [r for r in pull.reviews if r.state != "COMMENTED"][-1:]
+        return {
+            "the ticket's comment": verdict_in("".join(self._said()[-1:])),
+            "the label": (label, head[:7]) if labels else None,
+            "the summary": verdict_in("".join(comment.body for comment in pull.comments[:1])),
+            "the review": next(
+                ((_FAULTY_BY[r.state], r.commit[:7]) for r in stances if r.state in _FAULTY_BY),
+                None,
+            ),
+            "the status": (_FAULTY_BY[status.state], head[:7]) if status and decided else None,
+        }
+
+    def _said(self) -> list[str]:
+        return [c.body for c in self._jira.comments(self.key) if c.author == self._jira.bot]
+
+    def _reviews(self) -> list[Review]:
+        """Those that still say something of a commit."""
+        return [r for r in self.pull.reviews if r.commit[:7] in r.body]
+
+    def _git(self, *arguments: str) -> str:
+        return self._github.hosted(self.pull.repository).git.git(*arguments).decode()
