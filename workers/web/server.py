@@ -21,9 +21,9 @@ def serve(wiring: Wiring, listener: socket.socket, ledger_url: str | None) -> No
         server_header=False,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
-    # Connections inherit this. Without it each answer waits 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # asyncio sets TCP_NODELAY only where the protocol is named. Without it an answer waits 40 ms.
+    tcp = socket.fromfd(listener.fileno(), listener.family, listener.type, socket.IPPROTO_TCP)
     server = uvicorn.Server(config)
     # uvicorn raises the signal again once it has stopped, and a stop is no failure.
     with handling(dict.fromkeys(STOP_SIGNALS, server.handle_exit)):
-        server.run([listener])
+        server.run([tcp])
