@@ -11,7 +11,7 @@ from council_bot.council.grounding import ground
 from council_bot.council.merging import merge
 from council_bot.council.plan import REQUIREMENTS_REVIEWER
 from council_bot.council.run import Plan
-from council_bot.council.similarity import same_problem
+from council_bot.council.similarity import listed_apart, same_problem
 from council_bot.council.verdict import Vote
 from council_bot.members.member import Member
 
@@ -38,7 +38,7 @@ class Board:
                 self.dropped.append(
                     finding.dropped("capped", f"Not among its author's top {limit}.")
                 )
-            elif old := next((entry for entry in earlier if same_problem(entry, finding)), None):
+            elif old := _said_before(finding, earlier):
                 self._entries[old.id] = _restated(old, finding)
             else:
                 self._entries[finding.id] = finding
@@ -89,7 +89,7 @@ class Board:
         finding = ground(finding, self._source)
         bar = self._plan.min_confidence
         if not isinstance(finding, Dropped) and finding.confidence < bar:
-            if old := next((entry for entry in earlier if same_problem(entry, finding)), None):
+            if old := _said_before(finding, earlier):
                 # Its author no longer believes it. It stays only if another has endorsed it.
                 if any(position.stance == "endorse" for position in old.positions):
                     return None
@@ -101,6 +101,12 @@ class Board:
         if all(finding.id != known.id for known in self.dropped):
             self.dropped.append(finding)
         return None
+
+
+def _said_before(finding: Finding, earlier: list[Finding]) -> Finding | None:
+    here = [entry for entry in earlier if not listed_apart(entry, finding)]
+    exact = [entry for entry in here if entry.id == finding.id]
+    return next(iter(exact or (entry for entry in here if same_problem(entry, finding))), None)
 
 
 def _restated(old: Finding, new: Finding) -> Finding:

@@ -33,6 +33,8 @@ def group(findings: Sequence[Finding], alike: float = ALIKE) -> list[list[Findin
     readings = _read(sorted(findings, key=lambda each: (each.id, each.model_dump_json())))
     links: Links = {index: {} for index in range(len(readings))}
     for a, b in _candidates(readings):
+        if listed_apart(readings[a].finding, readings[b].finding):
+            continue
         if (likeness := _likeness(readings[a], readings[b])) is not None:
             links[a][b] = links[b][a] = likeness
     posted = Counter(member for finding in findings for member in finding.members[:1])
@@ -49,6 +51,12 @@ def same_problem(old: Finding, new: Finding) -> bool:
     """
     likeness = _likeness(*_read([old, new]))
     return likeness is not None and likeness >= ALIKE + HINT
+
+
+def listed_apart(a: Finding, b: Finding) -> bool:
+    """A member that reports two places means two fixes, however alike its words for them."""
+    authors = {claim.member for claim in a.claims}
+    return bool(_gap(a, b)) and any(claim.member in authors for claim in b.claims)
 
 
 def _read(findings: Sequence[Finding]) -> list[_Reading]:
@@ -112,7 +120,7 @@ def _likeness(a: _Reading, b: _Reading) -> float | None:
     if _kept_apart(a.finding, b.finding, gap):
         return None
     if a.finding.content == b.finding.content:
-        return 1.0
+        return 1.0 - HINT * bool(gap)
     if gap is None:
         return _cosine(a.words, b.words)
     # Neighbours name the same code whatever their complaint, so only the complaint can join them.
