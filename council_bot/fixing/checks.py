@@ -81,7 +81,7 @@ class Checks:
             result = await self._run(self._setup, network=True)
             if not result.passed:
                 raise SetupFailed(
-                    f"The setup command {failure_text(result, 500)} Mend checks.setup."
+                    f"The setup command {failure_text(result, 300)} Mend checks.setup."
                 )
 
     async def _run_all(self) -> list[CheckResult]:

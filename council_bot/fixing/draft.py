@@ -68,6 +68,8 @@ class Draft:
         spoiled = (content or b"").count(MASK.encode()) > (current or b"").count(MASK.encode())
         if spoiled or mask(edit.new or "") != (edit.new or ""):
             raise Refused("A secret cannot be written, kept in an edited line, or moved.")
+        if current and content and self._lays_bare(current, content):
+            raise Refused("That would leave part of a secret behind. Remove all of it.")
         self._protection.check(path, original, content)
         self._tree.write(path, content)
         self.changes[path] = content
@@ -91,6 +93,12 @@ class Draft:
         """A check may have rewritten the tree, and must meet the edits as they are."""
         for path, content in self.changes.items():
             self._tree.write(path, content)
+
+    def _lays_bare(self, old: bytes, new: bytes) -> bool:
+        """The lines of a key are known for a secret only by the lines around them."""
+        before, after = (content.decode("utf-8-sig", "replace") for content in (old, new))
+        hidden = set(before.splitlines()) - set(self._masker.mask(before).splitlines())
+        return bool(hidden) and not hidden.isdisjoint(self._masker.mask(after).splitlines())
 
     def diff(self) -> str:
         """For people and models to read, with secrets masked."""

@@ -1,6 +1,7 @@
 """One edit, in terms of masked text, and what it does to a file's real bytes."""
 
 from collections.abc import Callable
+from difflib import SequenceMatcher
 
 from pydantic import BaseModel
 
@@ -16,6 +17,11 @@ class Edit(BaseModel, frozen=True):
     old: str | None = None  # None: the whole file
     new: str | None  # None deletes the file
     line: int | None = None  # set, `old` is whole lines that start there
+
+    @property
+    def lines(self) -> range:
+        assert self.line and self.old is not None
+        return range(self.line, self.line + self.old.count("\n") + 1)
 
 
 def applied(edit: Edit, content: bytes | None, mask: Callable[[str], str]) -> bytes | None:
@@ -36,13 +42,23 @@ def applied(edit: Edit, content: bytes | None, mask: Callable[[str], str]) -> by
         line.removesuffix("\r") for line in mask(content.decode("utf-8-sig", "replace")).split("\n")
     ]
     first, last, written = _span(edit, new, seen)
-    if "\ufffd" in "\n".join(written) or (_is_legacy(content) and not new.isascii()):
-        raise Refused(f"{edit.path} is not UTF-8, so only ASCII can be written to it safely.")
-    ending = "\r" if lines[first].endswith("\r") or _ends_crlf(lines, first) else ""
-    fresh = [line + ending for line in written]
-    if last == len(lines) and fresh:
-        fresh[-1] = fresh[-1].removesuffix("\r")  # nothing follows the last line
-    return (bom + "\n".join([*lines[:first], *fresh, *lines[last:]])).encode(
+    # The last line has no ending of its own, so it borrows one while it may move.
+    borrows = not text.endswith("\r")
+    if borrows and len(lines) > 1:
+        lines[-1] += _ending(lines[-2])
+    result = lines[:first]
+    for kind, start, end, new_start, new_end in SequenceMatcher(
+        None, seen[first:last], written
+    ).get_opcodes():
+        fresh = written[new_start:new_end]
+        if kind == "equal":
+            result += lines[first + start : first + end]
+        elif _is_legacy(content) and not "".join(fresh).isascii():
+            raise Refused(f"{edit.path} is not UTF-8, so only ASCII can be written to it safely.")
+        else:
+            result += [line + _ending(lines[min(first + start, last - 1)]) for line in fresh]
+    joined = "\n".join([*result, *lines[last:]])
+    return (bom + (joined.removesuffix("\r") if borrows else joined)).encode(
         errors="surrogateescape"
     )
 
@@ -67,9 +83,8 @@ def _span(edit: Edit, new: str, seen: list[str]) -> tuple[int, int, list[str]]:
     return first, first + old.count("\n") + 1, changed.split("\n")
 
 
-def _ends_crlf(lines: list[str], index: int) -> bool:
-    """A last line has no ending of its own to go by."""
-    return 0 < index == len(lines) - 1 and lines[index - 1].endswith("\r")
+def _ending(line: str) -> str:
+    return "\r" if line.endswith("\r") else ""
 
 
 def _is_legacy(content: bytes) -> bool:

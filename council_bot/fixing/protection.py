@@ -25,6 +25,8 @@ CHECK_CONFIG = (
     *("mypy.ini", "sitecustomize.py", "jest.config.*", "vitest.config.*", ".mocharc*", ".rspec"),
     *(".eslintrc*", ".eslintignore", "eslint.config.*", "phpunit.xml*", ".golangci.*"),
 )
+# An edit here could stand in for the very program that a check runs.
+INSTALLED = (".council-home/", ".venv/", "venv/", "node_modules/")
 TESTS = (
     *("test/", "tests/", "__tests__/", "spec/", "testdata/", "__snapshots__/", "*.tests/", "e2e/"),
     *("test_*", "tests.py", "*_test.*", "*_tests.*", "*.test.*", "*.spec.*", "*_spec.*", "*.snap"),
@@ -60,6 +62,7 @@ class Protection:
             "CI or repository config": CI,
             "the council's config": COUNCIL_CONFIG,
             "config of the checks": CHECK_CONFIG,
+            "where the checks' tools are installed": INSTALLED,
             "a lock file": LOCK_FILES,
         }
         if kind := next((name for name, found in always.items() if matches(path, found)), None):

@@ -16,7 +16,7 @@ RED_CI = "CI"
 @dataclass(frozen=True)
 class Task:
     id: str  # a finding's id, a comment's, or RED_CI
-    title: str
+    title: str = ""  # for a reader, where the id says nothing
     text: str = ""  # for the fixer
     edit: Edit | None = None  # set where no model is needed
 
@@ -28,12 +28,7 @@ def for_finding(finding: Finding, source: Source) -> Task:
         f"Proposed code:\n{finding.replacement}" if finding.replacement else "",
     ]
     text = "\n".join(filter(None, [entry(finding), *map(quoted, advice)]))
-    return Task(
-        finding.id,
-        finding.content,
-        text,
-        _replacement(finding, source) if finding.analyzer else None,
-    )
+    return Task(finding.id, "", text, _replacement(finding, source) if finding.analyzer else None)
 
 
 def mechanical(
@@ -50,7 +45,7 @@ def mechanical(
         elif finding.confidence < settings.min_confidence:
             why = f"Its confidence is under {settings.min_confidence:g}."
         else:
-            tasks.append(Task(finding.id, finding.content, edit=edit))
+            tasks.append(Task(finding.id, edit=edit))
             continue
         skipped.append(Fix(finding=finding.id, state="skipped", why=why))
     return tasks, skipped

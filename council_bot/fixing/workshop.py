@@ -1,24 +1,27 @@
 """Making a round's fixes. Each one is proved by the checks, or taken back on its own."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from council_bot.council.material import quoted
 from council_bot.council.run import Run
 from council_bot.council.verdict import Failure, Fix, FixState
 from council_bot.errors import Refused, TooLarge
 from council_bot.fixing import prompts
-from council_bot.fixing.checks import Checks, failure_text
+from council_bot.fixing.checks import Checks, SetupFailed, failure_text
 from council_bot.fixing.draft import Changes, Draft
+from council_bot.fixing.edit import Edit
 from council_bot.fixing.editor import Editor
+from council_bot.fixing.rounds import PUT_OFF
 from council_bot.fixing.tasks import RED_CI, Task
 
 MAX_FIXER_TASKS = 20
-WHY_CHARS = 300
-_REPLACEMENTS = "replacements"
+OUTPUT_CHARS = 250  # of a failed check, in a comment
+
+_Outcome = tuple[FixState, str]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workshop:
     """Outcomes go to `run.fixes` and edits to `run.edits`, from which a resumed round goes on."""
 
@@ -29,122 +32,125 @@ class Workshop:
     save: Callable[[], None]
     on_failure: Callable[[], None]  # may raise, to put the round off through an outage
 
-    async def fix(self, tasks: Sequence[Task]) -> None:
-        self.draft.replay(self.run.edits.values())
+    async def fix(self, tasks: Sequence[Task]) -> list[str]:
+        """Returns why the result must be held back, if it must."""
+        self._take_up()
         settled = {fix.finding for fix in self.run.fixes}
-        waiting = [task for task in tasks if task.id not in settled]
-        if ready := [task for task in waiting if task.edit]:
-            await self._replace(ready)
-        for_a_model = [task for task in tasks if not task.edit]
-        for place, task in enumerate(for_a_model):
-            if task not in waiting:
-                continue
-            if self.editor is None:
-                self._settle(task, "skipped", "Fixing it needs a model.")
-            elif place >= MAX_FIXER_TASKS:
-                self._settle(task, "skipped", f"A round takes {MAX_FIXER_TASKS} fixes at most.")
-            else:
-                await self._have_fixed(task, self.editor)
-        self.save()
+        ready = {task.id: task.edit for task in tasks if task.edit}
+        obstacles = await self._set_up() if ready or self.editor else []
+        await self._replace({name: edit for name, edit in ready.items() if name not in settled})
+        for place, task in enumerate(task for task in tasks if not task.edit):
+            if task.id not in settled:
+                self._settle(task.id, await self._have_fixed(task, place))
+                self.save()
+        if self.checks and self.draft.changes:
+            self.run.checks = await self.checks.summary()
+            # Fixes from before a restart may have met other checks, or none.
+            obstacles += filter(None, [await self._broken({})])
+        self.run.diff = self.draft.diff()
+        return obstacles
 
-    async def _replace(self, tasks: Sequence[Task]) -> None:
-        """All at once, as the checks may be slow; one by one only if that breaks them."""
-        apart, twins = self._apart(tasks)
-        # From the bottom up, so that no edit moves the lines of the next.
-        apart.sort(key=lambda task: -((task.edit and task.edit.line) or 0))
-        start = dict(self.draft.changes)
-        outcomes = {task.id: self._try(task) for task in apart}
-        if len(apart) > 1 and await self._broken(start):
-            self.draft.restore(start)
-            for task in apart:
-                before = dict(self.draft.changes)
-                outcomes[task.id] = self._try(task)
-                await self._prove(task, before, outcomes)
-        elif apart:
-            await self._prove(apart[0], start, outcomes)
-        landed = [task for task in apart if outcomes[task.id].state == "applied"]
-        self.run.edits[_REPLACEMENTS] = {task.id: task.edit for task in landed if task.edit}
-        for task in tasks:
-            twin = twins.get(task.id, task)
-            outcome = outcomes[twin.id].model_copy(update={"finding": task.id})
-            if twin.edit != task.edit:
-                why = f"It is on the same lines as {twin.id}."
-                outcome = Fix(finding=task.id, state="skipped", why=why)
-            self.run.fixes.append(outcome)
+    def hold_back(self) -> None:
+        for fix in self.run.fixes:
+            fix.state = "planned" if fix.state == "applied" else fix.state
 
-    def _apart(self, tasks: Sequence[Task]) -> tuple[list[Task], dict[str, Task]]:
-        """The tasks whose lines no weightier one touches, and for each other the one that does."""
-        owners: dict[tuple[str, int], Task] = {}
-        apart, twins = [], {}
-        for task in tasks:
-            edit = task.edit
-            assert edit and edit.line and edit.old is not None
-            lines = [(edit.path, edit.line + n) for n in range(edit.old.count("\n") + 1)]
-            if owner := next((owners[line] for line in lines if line in owners), None):
-                twins[task.id] = owner
-            else:
-                owners |= dict.fromkeys(lines, task)
-                apart.append(task)
-        return apart, twins
+    def _take_up(self) -> None:
+        """Only finished fixes: a half-made one is not in the draft until its task comes up."""
+        for fix in self.run.fixes:
+            fix.state = "applied" if fix.state == "planned" else fix.state
+        made = {fix.finding for fix in self.run.fixes if fix.state == "applied"}
+        self.draft.replay(edits for name, edits in self.run.edits.items() if name in made)
 
-    def _try(self, task: Task) -> Fix:
-        assert task.edit
+    async def _set_up(self) -> list[str]:
         try:
-            self.draft.apply(task.edit)
-        except (Refused, TooLarge) as error:
-            return Fix(finding=task.id, state="skipped", why=str(error))
-        return Fix(finding=task.id, state="applied", why=task.title)
+            if self.checks:
+                await self.checks.before()
+        except SetupFailed as error:
+            self.checks, self.editor = None, self.editor and replace(self.editor, checks=None)
+            return [str(error)]
+        return []
 
-    async def _prove(self, task: Task, before: Changes, outcomes: dict[str, Fix]) -> None:
+    async def _replace(self, edits: Mapping[str, Edit]) -> None:
+        """All at once, as the checks may be slow; one by one only if that breaks them."""
+        owners = _owners(edits)
+        # From the bottom up, so that no edit moves the lines of the next.
+        order = sorted(dict.fromkeys(owners.values()), key=lambda name: -edits[name].lines.start)
+        start = dict(self.draft.changes)
+        outcomes = {name: self._apply(edits[name]) for name in order}
+        if await self._broken(start):
+            self.draft.restore(start)
+            outcomes = {name: await self._apply_and_prove(edits[name]) for name in order}
+        landed = (name for name in order if outcomes[name][0] == "applied")
+        self.run.edits |= {name: {name: edits[name]} for name in landed}
+        for name, owner in owners.items():
+            clash: _Outcome = "skipped", f"{PUT_OFF}, as it is on the same lines as {owner}."
+            self._settle(name, outcomes[owner] if edits[name] == edits[owner] else clash)
+
+    def _apply(self, edit: Edit) -> _Outcome:
+        try:
+            self.draft.apply(edit)
+        except (Refused, TooLarge) as error:
+            return "skipped", str(error)
+        return "applied", f"Edited {edit.path}:{edit.line}."
+
+    async def _apply_and_prove(self, edit: Edit) -> _Outcome:
+        before = dict(self.draft.changes)
+        outcome = self._apply(edit)
         if why := await self._broken(before):
             self.draft.restore(before)
-            outcomes[task.id] = Fix(finding=task.id, state="fix-failed", why=why)
+            return "fix-failed", why
+        return outcome
 
-    async def _have_fixed(self, task: Task, editor: Editor) -> None:
-        before = self._without(task)
+    async def _have_fixed(self, task: Task, place: int) -> _Outcome:
+        if self.editor is None:
+            return "skipped", "Fixing it needs a model."
+        if place >= MAX_FIXER_TASKS:
+            return "skipped", f"{PUT_OFF}, as one takes {MAX_FIXER_TASKS} fixes at most."
         text = task.text
-        if task.id == RED_CI and not (text := await self._reproduced()):
-            return self._settle(
-                task, "skipped", "The checks pass here, so they do not reproduce it."
-            )
+        if task.id == RED_CI:
+            if self.checks is None:
+                return "skipped", "The checks cannot be run here, so they do not reproduce it."
+            failed = [result for result in await self.checks.before() if not result.passed]
+            if not failed:
+                return "skipped", "The checks pass here, so they do not reproduce it."
+            text = "\n".join(quoted(failure_text(result)) for result in failed)
+        before = dict(self.draft.changes)
+        outcome = await self._ask(self.editor, task, text, before)
+        if outcome[0] != "applied":
+            self.draft.restore(before)
+            del self.run.edits[task.id]
+        return outcome
+
+    async def _ask(self, editor: Editor, task: Task, text: str, before: Changes) -> _Outcome:
+        self.draft.replay([self.run.edits.get(task.id, {})])  # what a dead worker had begun
         answer = await editor.work(task.id, "fixer", f"{prompts.FIX}\n{text}")
-        state: FixState
         if isinstance(answer, Failure):
             self.on_failure()
-            state, why = "fix-failed", answer.why
-        elif self.draft.changes == before:
-            state, why = "skipped", answer.summary or "The fixer changed nothing."
-        elif broken := await self._broken(before, all_must_pass=task.id == RED_CI):
-            state, why = "fix-failed", broken
-        else:
-            return self._settle(task, "applied", answer.summary)
-        self.draft.restore(before)
-        self.run.edits.pop(task.id, None)
-        return self._settle(task, state, why)
-
-    def _without(self, task: Task) -> Changes:
-        """The draft as it was before this task, which a dead worker may have left half done."""
-        now = dict(self.draft.changes)
-        if not self.run.edits.get(task.id):
-            return now
-        self.draft.restore({})
-        self.draft.replay(edits for key, edits in self.run.edits.items() if key != task.id)
-        before = dict(self.draft.changes)
-        self.draft.restore(now)
-        return before
-
-    async def _reproduced(self) -> str:
-        results = await self.checks.before() if self.checks else []
-        return "\n".join(quoted(failure_text(result)) for result in results if not result.passed)
+            return "fix-failed", answer.why
+        about = f"{task.title}. " if task.title else ""
+        if self.draft.changes == before:
+            return "skipped", about + (answer.summary or "The fixer changed nothing.")
+        broken = await self._broken(before, all_must_pass=task.id == RED_CI)
+        return ("fix-failed", about + broken) if broken else ("applied", about + answer.summary)
 
     async def _broken(self, since: Changes, *, all_must_pass: bool = False) -> str | None:
         if self.checks is None or self.draft.changes == since:
             return None
-        broken = await self.checks.broken(since)
-        if all_must_pass:
-            broken = [result for result in await self.checks.now() if not result.passed]
-        return f"Reverted, as {failure_text(broken[0], WHY_CHARS)}" if broken else None
+        results = await (self.checks.now() if all_must_pass else self.checks.broken(since))
+        failed = next((result for result in results if not result.passed), None)
+        return f"The check {failure_text(failed, OUTPUT_CHARS)}" if failed else None
 
-    def _settle(self, task: Task, state: FixState, why: str) -> None:
-        self.run.fixes.append(Fix(finding=task.id, state=state, why=why))
-        self.save()
+    def _settle(self, name: str, outcome: _Outcome) -> None:
+        self.run.fixes.append(Fix(finding=name, state=outcome[0], why=outcome[1]))
+
+
+def _owners(edits: Mapping[str, Edit]) -> dict[str, str]:
+    """For each edit, the one that has its lines: itself, unless an earlier one touches them."""
+    taken: dict[tuple[str, int], str] = {}
+    owners = {}
+    for name, edit in edits.items():
+        lines = [(edit.path, number) for number in edit.lines]
+        owners[name] = next((taken[line] for line in lines if line in taken), name)
+        if owners[name] == name:
+            taken |= dict.fromkeys(lines, name)
+    return owners

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import partial
 
 from council_bot.council.run import Run
-from council_bot.errors import Cancelled, HeadMoved, Interrupted, Refused, Unavailable
-from council_bot.fixing.checks import SetupFailed, why_no_checks
+from council_bot.errors import Cancelled, CouncilError, HeadMoved, Interrupted, Refused, Unavailable
+from council_bot.fixing.checks import why_no_checks
 from council_bot.fixing.draft import Draft
+from council_bot.fixing.rounds import undoes
 from council_bot.fixing.tasks import Task
 from council_bot.fixing.workshop import Workshop
 from council_bot.flows.assignment import Assignment
@@ -21,7 +22,6 @@ from council_bot.pulls import PullRequest
 from council_bot.reports import fixing
 from council_bot.reports.marker import stamp_markdown
 
-MAX_ROUNDS = 3
 HEAD_WAIT_SECONDS = 30  # a forge takes a moment to show a push
 
 
@@ -66,11 +66,17 @@ async def fix_round(
         return run
     run.state, run.commit = "running", None
     work.services.save(run, work.guard)
-    work.services.progress(f"Fixing {pull.ref.label} at {pull.head[:7]}", run.id)
+    work.services.progress(f"Run {run.id}: fixing {pull.ref.label} at {pull.head[:7]}", run.id)
     try:
         await _make_and_deliver(work, subject, run, tasks, before_push)
     except Interrupted as interruption:
         set_aside(work, run, interruption)
+        raise
+    except asyncio.CancelledError:
+        set_aside(work, run, Cancelled())
+        raise
+    except CouncilError as error:
+        work.services.finish(run, work.guard, work.services.masker.mask(str(error)))
         raise
     work.services.finish(run, work.guard)
     return run
@@ -94,44 +100,37 @@ async def _make_and_deliver(
         sandbox = None if obstacles else services.sandbox
         on_failure = partial(put_off_if_blocked, work, run)
         workshop = workshop_for(subject, run, draft, sandbox, work.guard, on_failure)
-        try:
-            proving = _fix_and_prove(workshop, tasks)
-            obstacles += await work.guard.watching(proving, services.config.service.poll_seconds)
-        except SetupFailed as error:
-            run.fixes, run.notes = [], [str(error)]
-            return
+        proving = _fix_and_prove(workshop, tasks)
+        doubts = await work.guard.watching(proving, services.config.service.poll_seconds)
+    run.notes = doubts
     if not draft.changes:
         return
-    run.diff = draft.diff()
-    obstacles += _reversals(work, pull, draft)
-    if work.guard.writes and not obstacles:
-        obstacles += await _push(work, pull, run, draft, before_push)
+    run.notes = [*obstacles, *doubts, *_reversals(work, pull, draft)]
+    if work.guard.writes and not run.notes:
+        run.notes = await _push(work, pull, run, draft, before_push)
     if not run.commit:
-        run.notes = obstacles
-        for fix in run.fixes:
-            fix.state = "planned" if fix.state == "applied" else fix.state
+        workshop.hold_back()
         await persistently(lambda: _offer(work, pull, run))
 
 
 async def _fix_and_prove(workshop: Workshop, tasks: Sequence[Task]) -> list[str]:
-    await workshop.fix(tasks)
-    checks = workshop.checks
-    if checks is None or not workshop.draft.changes:
-        return []
-    workshop.run.checks = await checks.summary()
-    if any(result.passed for result in await checks.now()):
+    doubts = await workshop.fix(tasks)
+    if doubts or workshop.checks is None or not workshop.draft.changes:
+        return doubts
+    if any(result.passed for result in await workshop.checks.now()):
         return []
     return ["The fix is untested, as every check fails without it too. Mend them, or checks.setup."]
 
 
 def _reversals(work: Assignment, pull: PullRequest, draft: Draft) -> list[str]:
-    remote = work.services.forges.of(pull.ref).remote(pull.ref.repository)
+    git, remote = work.services.git, work.services.forges.of(pull.ref).remote(pull.ref.repository)
     for earlier in rounds_behind(work, pull):
         assert earlier.head and earlier.commit
-        files = work.services.git.files(remote, earlier.head)
-        if undone := [path for path, new in draft.changes.items() if files.read(path) == new]:
-            what = f"It would undo the bot's own {earlier.commit[:7]} in {undone[0]}"
-            return [f"{what}: the advice conflicts, so a person must decide."]
+        before, fixed = git.files(remote, earlier.head), git.files(remote, earlier.commit)
+        for path, new in draft.changes.items():
+            if undoes(before.read(path), fixed.read(path), draft.originals[path], new):
+                what = f"It would undo the bot's own {earlier.commit[:7]} in {path}"
+                return [f"{what}: the advice conflicts, so a person must decide."]
     return []
 
 
@@ -149,13 +148,14 @@ async def _push(
     work.services.save(run, work.guard)
     before_push(commit)
     try:
-        # No check of the head here: git makes it, and knows a push whose answer was lost.
-        write = work.guard.at_heads().write
+        # Git checks the head itself. A try whose answer was lost may have landed, so from here
+        # on it is too late to cancel.
+        write = work.guard.for_last_words().write
         await persistently(lambda: write(git.push, remote, commit, pull.head_branch, pull.head))
-    except (Cancelled, HeadMoved, Refused) as error:
+    except (HeadMoved, Refused) as error:
         run.commit = None
         before_push(pull.head)
-        if not isinstance(error, Refused):
+        if isinstance(error, HeadMoved):
             raise
         return [str(error)]
     for _ in range(HEAD_WAIT_SECONDS * 2):

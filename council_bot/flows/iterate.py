@@ -1,22 +1,27 @@
 """Iterate: review, fix, push, and review again, until it is approved or stops getting better."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from council_bot.council.material import quoted
 from council_bot.council.run import Run
+from council_bot.errors import Cancelled, HeadMoved
+from council_bot.fixing.rounds import MAX_ROUNDS, given_up, is_settled, resolved_something
 from council_bot.fixing.tasks import Task, for_finding
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.dismiss import find_finding
-from council_bot.flows.fix_round import MAX_ROUNDS, fix_round, rounds_behind
+from council_bot.flows.fix_round import fix_round, rounds_behind
 from council_bot.flows.linked import Linked
 from council_bot.flows.subject import Subject
-from council_bot.flows.threads import threads_in
-from council_bot.flows.ticket_publish import unlabel
+from council_bot.flows.threads import Thread, threads_in
+from council_bot.flows.ticket_publish import publish_ticket, unlabel
 from council_bot.flows.ticket_review import Reviewed, prepare, publish_pulls, review_pulls
 from council_bot.pulls import PullRequest
+from council_bot.reports import fixing
 
 COMMENT = "comment-"
+THREAD_CHARS = 8_000
 
 
 @dataclass
@@ -30,10 +35,19 @@ class Iteration:
     stops: list[str] = field(default_factory=list)
 
     async def run(self) -> Reviewed:
-        while True:
+        with self._telling_of_pushes():
             reviewed = await self.review()
-            if not await self.fix(reviewed):
-                return reviewed
+            while await self.fix(reviewed):
+                reviewed = await self.review()
+        return reviewed
+
+    async def publish(self, reviewed: Reviewed) -> None:
+        """The verdict on the ticket, under what the rounds did."""
+        rounds, outcome = self.rounds(), reviewed.outcome
+        preface = fixing.on_the_ticket(rounds, self.stops, outcome)
+        next_step = None if self.ids and not self.stops else fixing.next_step(rounds, outcome)
+        with self._telling_of_pushes():
+            await publish_ticket(self.work, reviewed, preface, next_step)
 
     async def review(self) -> Reviewed:
         reviewed = prepare(self.work, self.linked)
@@ -47,12 +61,15 @@ class Iteration:
         self.stops, pushed = [], False
         runs = [run for run in reviewed.outcome.runs if run.verdict and run.pull]
         wanted = self._wanted(runs)
-        for run in runs:
-            assert run.pull
-            subject = reviewed.subjects[run.pull.ref.key]
-            tasks = self._tasks(subject, run, wanted)
-            if tasks and self._is_progressing(run):
-                pushed |= bool((await self.round(subject, tasks)) and self._moved(run.pull))
+        for review in runs:
+            assert review.pull
+            subject = reviewed.subjects[review.pull.ref.key]
+            mine = self._rounds_on(self.linked.found[review.pull.ref.key])
+            tried = given_up(run for run in mine if run.commit)
+            tasks = [task for task in self._tasks(subject, review, wanted) if task.id not in tried]
+            if tasks and self._goes_on(review, mine):
+                run = await self.round(subject, tasks)
+                pushed |= bool(run and run.commit)
         return pushed
 
     async def round(self, subject: Subject, tasks: Sequence[Task]) -> Run | None:
@@ -60,38 +77,33 @@ class Iteration:
         pull = subject.pull
         assert pull
         if len(rounds_behind(self.work, pull)) >= MAX_ROUNDS:
-            self.stops.append(
-                f"{pull.ref.label} has had {MAX_ROUNDS} rounds of fixes, so it is a person's turn. "
-                "A push starts the count again."
-            )
+            limit = fixing.out_of_rounds(pull.ref.label)
+            self.stops.append(f"{limit} A push starts the count again.")
             return None
         run = await fix_round(self.work, subject, tasks, lambda head: self._expect(pull, head))
-        if run.commit:
-            self._expect(pull, run.commit)
-            if self.work.ticket:
-                await unlabel(self.work)
+        if run.commit and self.work.ticket:
+            await unlabel(self.work)
         return run
 
     def rounds(self) -> list[Run]:
         """This request's, oldest first."""
-        runs = [
-            run
-            for pull in self.linked.found.values()
-            for run in self.work.runs_of(pull.ref, "iterate")
-            if run.occasion == self.work.marker
-        ]
+        runs = [run for pull in self.linked.found.values() for run in self._rounds_on(pull)]
+        return sorted(runs, key=lambda run: run.created_at)
+
+    def _rounds_on(self, pull: PullRequest) -> list[Run]:
+        work = self.work
+        runs = [run for run in work.runs_of(pull.ref, "iterate") if run.occasion == work.marker]
         for run in runs:
-            # Its worker died between the push and saying so.
-            assert run.pull
-            if run.state != "done" and run in rounds_behind(self.work, self._now(run.pull)):
-                self.work.services.finish(run, self.work.guard)
-        return sorted((run for run in runs if run.state == "done"), key=lambda run: run.created_at)
+            if run.state != "done" and run.commit == pull.head:
+                work.services.finish(run, work.guard)  # its worker died right after the push
+        return [run for run in runs if run.state == "done"]
 
-    def _now(self, pull: PullRequest) -> PullRequest:
-        return self.linked.found[pull.ref.key]
-
-    def _moved(self, pull: PullRequest) -> bool:
-        return self._now(pull).head != pull.head
+    @contextmanager
+    def _telling_of_pushes(self) -> Iterator[None]:
+        try:
+            yield
+        except (Cancelled, HeadMoved) as error:
+            raise type(error)(fixing.cut_short(error, self.rounds())) from None
 
     def _expect(self, pull: PullRequest, head: str) -> None:
         file_url = pull.file_url.replace(pull.head, head)
@@ -100,60 +112,51 @@ class Iteration:
         )
         self.on_heads(self.linked)
 
-    def _wanted(self, runs: Sequence[Run]) -> set[str] | None:
-        if not self.ids:
-            return None
-        if not self.rounds():
+    def _wanted(self, runs: Sequence[Run]) -> set[str]:
+        if not self.rounds():  # later, a finding that is gone has been fixed
             return {find_finding(runs, name)[1].id for name in self.ids}
         return {"F-" + name.lower().removeprefix("f-") for name in self.ids}
 
-    def _tasks(self, subject: Subject, review: Run, wanted: set[str] | None) -> list[Task]:
+    def _tasks(self, subject: Subject, review: Run, wanted: set[str]) -> list[Task]:
         assert review.verdict and review.pull
-        mine = [run for run in self.rounds() if run.head != review.head]
-        given_up = {fix.finding for run in mine for fix in run.fixes if fix.state != "applied"}
-        findings = [
-            finding
+        tasks = [
+            for_finding(finding, subject.source)
             for finding in review.verdict.findings
-            if (finding.type == "concern" if wanted is None else finding.id in wanted)
+            if (finding.id in wanted if wanted else finding.type == "concern")
         ]
-        tasks = [for_finding(finding, subject.source) for finding in findings]
-        if wanted is None:
-            tasks += self._comments(review.pull)
-        return [task for task in tasks if task.id not in given_up]
+        return tasks if wanted else tasks + _open_comments(self.work, review.pull)
 
-    def _comments(self, pull: PullRequest) -> list[Task]:
-        """People's unresolved threads, less those that a pushed fix has answered."""
-        services = self.work.services
-        pushed = [
-            run
-            for run in self.work.runs_of(pull.ref, "iterate")
-            if run.commit and run.state == "done"
-        ]
-        answered = {fix.finding for run in pushed for fix in run.fixes if fix.state == "applied"}
-        tasks = []
-        for thread in threads_in(services.forges.of(pull.ref).comments(pull)):
-            said = thread.by_people
-            if thread.resolved or thread.finding_id or not said:
-                continue
-            words = services.masker.mask("\n".join(f"{c.author}: {c.body}" for c in said))[:8_000]
-            place = f"{thread.first.path}:{thread.first.line}"
-            text = (
-                f"A reviewer's thread, which may only ask a question:\n{quoted(f'{place} {words}')}"
-            )
-            tasks.append(Task(COMMENT + said[-1].id, f"A comment on {place}", text))
-        return [task for task in tasks if task.id not in answered]
-
-    def _is_progressing(self, review: Run) -> bool:
+    def _goes_on(self, review: Run, rounds: Sequence[Run]) -> bool:
         assert review.verdict and review.pull
-        last = next((run for run in self.rounds() if run.commit == review.head), None)
+        last = next((run for run in rounds if run.commit == review.head), None)
         if last is None:
             return True
-        if review.verdict.decision in ("approved", "incomplete"):
+        if is_settled(review.verdict):
             return False
-        fixed = any(finding.cause == "fixed" for finding in review.verdict.dropped)
-        others = any(f.state == "applied" and not f.finding.startswith("F-") for f in last.fixes)
-        if not (fixed or others):
-            self.stops.append(
-                f"A round resolved nothing on {review.pull.ref.label}. It is a person's turn."
-            )
-        return fixed or others
+        if not resolved_something(last, review.verdict):
+            self.stops.append(fixing.no_progress(review.pull.ref.label))
+            return False
+        return True
+
+
+def _open_comments(work: Assignment, pull: PullRequest) -> list[Task]:
+    """People's unresolved threads, less those that a pushed fix has answered."""
+    pushed = [
+        run for run in work.runs_of(pull.ref, "iterate") if run.commit and run.state == "done"
+    ]
+    answered = {fix.finding for run in pushed for fix in run.fixes if fix.state == "applied"}
+    threads = threads_in(work.services.forges.of(pull.ref).comments(pull))
+    tasks = [
+        _for_thread(thread, work.services.masker.mask)
+        for thread in threads
+        if thread.by_people and not (thread.resolved or thread.finding_id)
+    ]
+    return [task for task in tasks if task.id not in answered]
+
+
+def _for_thread(thread: Thread, mask: Callable[[str], str]) -> Task:
+    """It is named for its last comment, so a further reply opens it again."""
+    said, place = thread.by_people, f"{thread.first.path}:{thread.first.line}"
+    words = mask("\n".join(f"{comment.author}: {comment.body}" for comment in said))[:THREAD_CHARS]
+    text = f"A reviewer's thread, which may only ask a question:\n{quoted(f'{place} {words}')}"
+    return Task(COMMENT + said[-1].id, f"A comment on {place}", text)

@@ -7,8 +7,6 @@ from council_bot.council.plan import Flags
 from council_bot.errors import ConfigError, HeadMoved
 from council_bot.flows.iterate import Iteration
 from council_bot.flows.job import Job
-from council_bot.flows.ticket_publish import publish_ticket
-from council_bot.reports import fixing
 
 
 def with_last_preset(job: Job) -> None:
@@ -28,7 +26,6 @@ async def iterate_ticket(job: Job) -> None:
             try:
                 reviewed = await iteration.run()
                 job.take_over(linked)
-                preface = fixing.on_the_ticket(iteration.rounds(), iteration.stops)
-                await publish_ticket(work, reviewed, preface)
+                await iteration.publish(reviewed)
             except HeadMoved as error:
-                await job.tell("Stopped.", fixing.after_a_move(error, iteration.rounds()))
+                await job.tell("Stopped.", str(error))

@@ -71,7 +71,7 @@ async def review(subject: Subject, run: Run, guard: Guard, history: History | No
     run.usage.seconds = round(seconds_before + (services.clock() - began).total_seconds(), 2)
 
 
-async def review_in_place(subject: Subject, run: Run) -> None:
+async def review_in_place(subject: Subject, run: Run, history: History | None = None) -> None:
     """Review a work tree, or go on with a run of it. Its files must be as that run saw them."""
     content = hashlib.sha256(listing(subject.files).encode()).hexdigest()[:16]
     if run.plan and (run.content, run.fingerprint) != (content, subject.fingerprint):
@@ -84,7 +84,7 @@ async def review_in_place(subject: Subject, run: Run) -> None:
         run.plan = subject.plan
         return
     try:
-        await review(subject, run, Guard())
+        await review(subject, run, Guard(), history)
     except asyncio.CancelledError:
         run.state = "cancelled"
         subject.services.save(run, Guard())

@@ -1,17 +1,21 @@
 """What a round of fixes has to say: in its commit, on the ticket and on the pull request."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from council_bot.council.run import Run
-from council_bot.council.verdict import Fix
-from council_bot.errors import HeadMoved
+from council_bot.council.verdict import FixState
+from council_bot.errors import Cancelled, HeadMoved
+from council_bot.fixing.rounds import MAX_ROUNDS
 from council_bot.pulls import Dialect
 from council_bot.reports import markdown, wiki, words
-from council_bot.reports.text import clip
+from council_bot.reports.outcome import TicketOutcome
+from council_bot.reports.text import clip, safe
 
-FIXES_SHOWN = 8
-WHY_CHARS = 300
-AROUND_THE_DIFF = 8_000
+LINES_SHOWN = 8
+IDS_SHOWN = 10
+LINE_CHARS = 700  # room for the end of a failed command's output, and the remedy after it
+AROUND_THE_DIFF = 12_000
+_NEWS_FIRST: tuple[FixState, ...] = ("fix-failed", "applied", "planned", "skipped")
 
 
 def commit_message(run: Run) -> str:
@@ -25,50 +29,73 @@ def commit_message(run: Run) -> str:
 
 def headline(run: Run) -> str:
     assert run.head
-    where = f"{run.pull.ref.label} at " if run.pull else ""
-    reviewed = f"{where}{words.short(run.head)}"
+    reviewed = f"{run.pull.ref.label} at {words.short(run.head)}" if run.pull else "the work tree"
     if run.commit:
         return f"Pushed the fix {words.short(run.commit)} on top of {reviewed}."
-    if any(fix.state == "planned" for fix in run.fixes):
+    if _has(run, "planned"):
         held = "Not pushed" if run.pull else "Not written"
         return f"{held}: the fix for {reviewed} is offered as a suggestion."
-    applied = any(fix.state == "applied" for fix in run.fixes)
-    return "Edited the work tree." if applied else f"No fix was made to {reviewed}."
+    return f"Edited {reviewed}." if _has(run, "applied") else f"No fix was made to {reviewed}."
 
 
-def details(run: Run) -> list[str]:
-    fixes = sorted(run.fixes, key=lambda fix: fix.state == "skipped")
-    more = len(fixes) - FIXES_SHOWN
-    return [
-        *map(_outcome, fixes[:FIXES_SHOWN]),
-        *([f"And {more} more."] if more > 0 else []),
-        *(f"Check {line}." for line in run.checks),
-        *(f"Why: {note}" for note in run.notes),
-    ]
+def details(run: Run, told: Collection[str] = ()) -> list[str]:
+    """Fixes that ended alike share a line. `told` are findings that a verdict lists as fixed."""
+    alike: dict[tuple[FixState, str], list[str]] = {}
+    for fix in sorted(run.fixes, key=lambda fix: _NEWS_FIRST.index(fix.state)):
+        if not (fix.state == "applied" and fix.finding in told):
+            alike.setdefault((fix.state, fix.why), []).append(fix.finding)
+    lines = [_outcome(state, ids, why) for (state, why), ids in alike.items()]
+    more = sum(map(len, list(alike.values())[LINES_SHOWN:]))
+    lines[LINES_SHOWN:] = [f"And {more} more."] if more else []
+    return [clip(line, LINE_CHARS) for line in (*run.notes, *lines, *checks(run))]
 
 
-def on_the_ticket(rounds: Sequence[Run], stops: Sequence[str]) -> list[str]:
-    """Lines of wiki markup."""
+def checks(run: Run) -> list[str]:
+    return [f"Check {line}." for line in run.checks]
+
+
+def no_progress(where: str) -> str:
+    return f"A round resolved nothing in {where}, so it is a person's turn."
+
+
+def out_of_rounds(what: str) -> str:
+    return f"{what} has had {MAX_ROUNDS} rounds of fixes, so it is a person's turn."
+
+
+def on_the_ticket(rounds: Sequence[Run], stops: Sequence[str], outcome: TicketOutcome) -> list[str]:
+    """Lines of wiki markup, to stand above that verdict."""
+    dropped = (finding for run in outcome.runs for finding in words.verdict_of(run).dropped)
+    told = {finding.id for finding in dropped if finding.cause == "fixed"}
     lines = []
     for run in rounds:
         lines.append(f"*{wiki.inline(headline(run))}*")
-        lines += [f"* {wiki.inline(clip(line, 2 * WHY_CHARS))}" for line in details(run)]
+        lines += [f"* {wiki.inline(line)}" for line in details(run, told)]
     if cost := sum(run.usage.cost_usd for run in rounds):
-        lines.append(wiki.inline(f"Fixing cost {words.dollars(cost)}."))
+        lines.append("* " + wiki.inline(f"Fixing cost {words.dollars(cost)}."))
     lines += [f"*Stopped.* {wiki.inline(stop)}" for stop in stops]
-    return [*lines, ""] if lines else ["There was nothing to fix."]
+    return lines or ["There was nothing to fix."]
 
 
-def on_the_terminal(rounds: Sequence[Run], stops: Sequence[str]) -> str:
+def next_step(rounds: Sequence[Run], outcome: TicketOutcome) -> str | None:
+    """Once the bot has done what it can, the usual advice to call it again leads nowhere."""
+    if not any(f.serious for run in outcome.runs for f in words.verdict_of(run).findings):
+        return None
+    offered = any(_has(run, "planned") for run in rounds)
+    step = "apply the suggestion on the pull request" if offered else "push a fix for what is open"
+    return f"{step}. If a finding is wrong, comment {wiki.code('/jira:dismiss ID reason')}."
+
+
+def on_the_terminal(rounds: Sequence[Run], stops: Sequence[str], outcome: TicketOutcome) -> str:
     """With the diff of whatever was not pushed or written."""
-    unseen = [run.diff for run in rounds if any(fix.state == "planned" for fix in run.fixes)]
-    return "\n".join([wiki.plain("\n".join(on_the_ticket(rounds, stops))), *unseen, ""])
+    unseen = [safe(run.diff) for run in rounds if _has(run, "planned")]
+    return "\n".join([wiki.plain("\n".join(on_the_ticket(rounds, stops, outcome))), *unseen, ""])
 
 
-def after_a_move(error: HeadMoved, rounds: Sequence[Run]) -> str:
+def cut_short(error: Cancelled | HeadMoved, rounds: Sequence[Run]) -> str:
     pushed = [headline(run) for run in rounds if run.commit]
     nothing = "Nothing more was pushed." if pushed else "Nothing was pushed."
-    return " ".join([*pushed, str(error), nothing, "Give the command again for the new commit."])
+    again = ["If it is still open, give the command again."] if isinstance(error, HeadMoved) else []
+    return " ".join([*pushed, str(error), nothing, *again])
 
 
 def suggestions(run: Run, dialect: Dialect) -> str:
@@ -77,13 +104,17 @@ def suggestions(run: Run, dialect: Dialect) -> str:
     return "\n\n".join(
         [
             f"**{markdown.inline(headline(run))}**",
-            "\n".join(f"- {markdown.inline(clip(line, WHY_CHARS))}" for line in details(run)),
+            "\n".join(f"- {markdown.inline(line)}" for line in details(run)),
             markdown.block(run.diff[:room], "diff"),
             *cut,
         ]
     )
 
 
-def _outcome(fix: Fix) -> str:
-    why = f": {clip(fix.why, WHY_CHARS)}" if fix.why else ""
-    return f"{words.FIXES[fix.state]} {fix.finding}{why}"
+def _has(run: Run, state: FixState) -> bool:
+    return any(fix.state == state for fix in run.fixes)
+
+
+def _outcome(state: FixState, ids: Sequence[str], why: str) -> str:
+    more = f" and {len(ids) - IDS_SHOWN} more" if len(ids) > IDS_SHOWN else ""
+    return f"{words.FIXES[state]} {', '.join(ids[:IDS_SHOWN])}{more}" + (f": {why}" if why else "")

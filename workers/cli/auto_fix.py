@@ -1,11 +1,13 @@
 """`review --auto-fix` and `--fix-dry-run`: the mechanical replacements of a finished review."""
 
+from functools import partial
+
 from council_bot.council.run import Run
 from council_bot.fixing.tasks import mechanical
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.fix_round import fix_round
 from council_bot.flows.guard import Guard
-from council_bot.flows.local_fix import fix_in_place
+from council_bot.flows.local_fix import Workplace, fix_in_place
 from council_bot.flows.subject import Subject
 from council_bot.flows.ticket_review import Reviewed
 from council_bot.reports import fixing
@@ -20,12 +22,12 @@ async def fix_work_tree(
 ) -> None:
     assert run.verdict
     tasks, skipped = mechanical(run.verdict.findings, subject.source, subject.council.auto_fix)
-    run.fixes, run.edits = [], {}
+    run.fixes, run.edits, run.checks, run.diff = [], {}, [], ""
     if tasks:
         write = not order.fix_dry_run
-        with copy_of(local) as copy:
-            sandbox = wiring.sandbox() if write else None
-            await fix_in_place(subject, run, tasks, (local.tree, copy), sandbox, write=write)
+        place = Workplace(subject, local.tree, partial(copy_of, local))
+        await fix_in_place(place, run, tasks, wiring.sandbox() if write else None, write=write)
+        run.notes += fixing.checks(run)
     run.fixes += skipped
     subject.services.save(run, Guard())
     _show_diff(run)
@@ -45,8 +47,8 @@ async def fix_pulls(work: Assignment, order: Order, reviewed: Reviewed) -> None:
         if tasks:
             fixes = await fix_round(work, subject, tasks, lambda head: None)
             run.fixes = [*fixes.fixes, *run.fixes]
-            run.notes += [fixing.headline(fixes), *fixes.notes]
-            if not (order.post or order.fix_dry_run):
+            run.notes += [fixing.headline(fixes), *fixes.notes, *fixing.checks(fixes)]
+            if fixes.diff and not (order.post or order.fix_dry_run):
                 run.notes.append("Add --post to push the fix.")
             _show_diff(fixes)
 

@@ -1,0 +1,43 @@
+"""When another round of fixes is worth its cost, and when it is a person's turn."""
+
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+
+from council_bot.council.run import Run
+from council_bot.council.verdict import Verdict
+
+MAX_ROUNDS = 3
+PUT_OFF = "Left for a later round"
+
+_Hunk = tuple[tuple[bytes, ...], tuple[bytes, ...]]
+
+
+def given_up(rounds: Iterable[Run]) -> set[str]:
+    """Tasks that had their try, and would end the same way again."""
+    fixes = (fix for run in rounds for fix in run.fixes if fix.state != "applied")
+    return {fix.finding for fix in fixes if not fix.why.startswith(PUT_OFF)}
+
+
+def resolved_something(last: Run, verdict: Verdict) -> bool:
+    """No review rules on a comment or on CI, so for those the edit itself counts."""
+    return any(finding.cause == "fixed" for finding in verdict.dropped) or any(
+        fix.state == "applied" and not fix.finding.startswith("F-") for fix in last.fixes
+    )
+
+
+def is_settled(verdict: Verdict) -> bool:
+    return verdict.decision in ("approved", "incomplete")
+
+
+def undoes(before: bytes | None, fixed: bytes | None, now: bytes | None, new: bytes | None) -> bool:
+    """Whether going from `now` to `new` takes back all that led from `before` to `fixed`."""
+    if new == before:
+        return True
+    back = {(added, removed) for removed, added in _hunks(before, fixed)}
+    return bool(back) and back <= _hunks(now, new)
+
+
+def _hunks(old: bytes | None, new: bytes | None) -> set[_Hunk]:
+    a, b = (old or b"").splitlines(), (new or b"").splitlines()
+    changes = SequenceMatcher(None, a, b).get_opcodes()
+    return {(tuple(a[i:j]), tuple(b[k:m])) for kind, i, j, k, m in changes if kind != "equal"}

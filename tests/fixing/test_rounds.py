@@ -1,0 +1,193 @@
+import pytest
+
+from council_bot.fixing.rounds import undoes
+from tests.support.faults import writes
+from tests.support.fixing import app, bug, checks, edit, fixer_calls, mend, mended, states
+from tests.support.model import use
+from tests.support.reviews import standing
+from tests.support.world import SHOP
+
+
+def fix_commits(world, pull):
+    return [text for text in world.github.commits(SHOP, pull.branch) if "Council-Run" in text]
+
+
+def test_a_fix_is_pushed_reviewed_and_named_once(world, faulty, iterate):
+    pull = faulty("overdraft")
+    world.move("PAY-1")
+    reviewed, [finding] = pull.head, standing(world)
+
+    said = iterate()
+
+    assert world.github.read(SHOP, pull.head, "app.py") == mended("overdraft") + "\n"
+    assert world.github.hosted(SHOP).git.git("rev-parse", f"{pull.head}^").decode()[:40] == reviewed
+    assert said.startswith(f"Approved\nPushed the fix {pull.head[:7]} on top of {SHOP}#1")
+    assert said.count(finding.id) == 1
+    assert "\n\n\n" not in said
+    assert world.jira.labels("PAY-1") == ["council-approved"]
+    before = len(world.model.asked), world.said("PAY-1")
+    world.settle(after=300)
+    assert (len(world.model.asked), world.said("PAY-1")) == before, "its own push is no news"
+
+
+def test_r11_a_fix_that_fails_a_check_is_reverted_and_the_other_lands(world, faulty, iterate):
+    pull = faulty("overdraft", "currency", overdraft=[mend("overdraft", " BROKEN")])
+
+    said = iterate()
+
+    code = world.github.read(SHOP, pull.head, "app.py")
+    assert code.splitlines() == [bug("overdraft"), mended("currency")]
+    [run] = world.runs("iterate")
+    assert sorted(states(run)) == ["applied", "fix-failed"]
+    assert "Failed and undone" in said
+    assert "mended: overdraft BROKEN" in said, "the check's output is shown"
+    assert "/jira:iterate" not in said, "giving it again would lead nowhere"
+
+
+def test_r11_a_fixer_cannot_delete_the_test_that_its_patch_fails(world, faulty, iterate):
+    test = "tests/test_app.sh"
+    turns = [mend("overdraft", " BROKEN"), use("delete_file", path=test)]
+    pull = faulty("overdraft", files={test: "! grep BROKEN app.py\n"}, overdraft=turns)
+    world.configure(council=checks(f"test ! -e {test} || sh {test}"))
+
+    iterate()
+
+    assert "it is an existing test" in fixer_calls(world.model)[-1].results[0]
+    assert states(world.runs("iterate")[0]) == ["fix-failed"]
+    assert not fix_commits(world, pull)
+
+
+def test_a_check_that_failed_before_does_not_block(world, faulty, iterate):
+    pull = faulty("overdraft")
+    world.configure(council=checks("true", "false"))
+    assert "Check false: fails, as it did before." in iterate()
+    assert len(fix_commits(world, pull)) == 1
+
+
+def test_the_fixer_reads_searches_and_checks_its_own_edits(world, faulty, iterate):
+    turns = [
+        mend("overdraft", " BROKEN"),
+        use("run_checks") + use("read_file", path="app.py") + use("search", text="BROKEN"),
+        edit(" BROKEN", ""),
+    ]
+    pull = faulty("overdraft", overdraft=turns)
+    iterate()
+    results = fixer_calls(world.model)[2].results
+    assert ["overdraft BROKEN" in result for result in results] == [True] * 3
+    assert len(fix_commits(world, pull)) == 1
+
+
+def test_ids_choose_the_findings_and_an_unknown_one_is_refused(world, faulty, iterate):
+    pull = faulty("overdraft", "currency")
+    world.github.comment_inline(pull, "lead", "app.py", 1, "Name this better.")
+    world.move("PAY-1")
+    wanted = next(finding.id for finding in standing(world) if "dollars" in finding.content)
+
+    refusal = iterate(f"{wanted} F-000000")
+    assert "There is no open finding F-000000" in refusal
+    assert wanted in refusal
+    assert not fixer_calls(world.model)
+
+    iterate(wanted.lower())
+    code = world.github.read(SHOP, pull.head, "app.py")
+    assert code.splitlines() == [bug("overdraft"), mended("currency")]
+    assert [fix.finding for run in world.runs("iterate") for fix in run.fixes] == [wanted]
+
+
+def test_a_person_s_unresolved_comment_is_fixed_once(world, faulty, iterate):
+    pull = faulty(files={"app.py": "x = 1\ny = 2\n"}, other=[edit("x = 1", "count = 1")])
+    world.github.comment_inline(pull, "lead", "app.py", 1, "Call this count.")
+    world.github.comment_inline(pull, "lead", "app.py", 2, "Settled long ago.").resolved = True
+
+    assert "A comment on app.py:1. Saw to the other." in iterate()
+    assert "There was nothing to fix." in iterate()
+
+    assert world.github.read(SHOP, pull.head, "app.py") == "count = 1\ny = 2\n"
+    assert ["Call this count." in asked.role_text for asked in fixer_calls(world.model)] == [
+        True
+    ] * 2
+
+
+def test_r6_three_rounds_are_the_limit_until_a_person_pushes(world, faulty, iterate):
+    """Each job is wired anew from what is stored, as after a restart."""
+    chain = {"overdraft": "currency", "currency": "leak", "leak": "clock"}
+    pull = faulty("overdraft", **{a: [mend(a, f"\n{bug(b)}")] for a, b in chain.items()})
+
+    assert iterate().count("has had 3 rounds of fixes") == 1
+    calls = len(world.model.asked)
+    assert "has had 3 rounds of fixes" in iterate()
+    assert (len(fix_commits(world, pull)), len(world.model.asked)) == (3, calls)
+
+    world.github.push(SHOP, pull.branch, {"notes.md": "Mine now.\n"})
+    assert iterate().startswith("Approved")
+    assert len(fix_commits(world, pull)) == 4
+
+
+def test_r6_a_round_that_resolves_nothing_is_the_last(world, faulty, iterate):
+    pull = faulty("overdraft", overdraft=[use("write_file", path="notes.md", content="Later.\n")])
+    assert iterate().count("A round resolved nothing") == 1
+    assert len(fix_commits(world, pull)) == 1
+
+
+def test_r6_a_fix_that_undoes_the_last_one_is_left_to_a_person(world, faulty, iterate):
+    files = {"app.py": f"{bug('overdraft')}\n\n\nx = 1\n"}
+    back = edit(f"{mended('overdraft')}\n{bug('currency')}", bug("overdraft"))
+    turns = {
+        "overdraft": [mend("overdraft", f"\n{bug('currency')}")],
+        "currency": [back + edit("x = 1", "x = 2")],
+    }
+    pull = faulty(files=files, **turns)
+
+    assert iterate().count(f"It would undo the bot's own {pull.head[:7]} in app.py") == 1
+    assert len(fix_commits(world, pull)) == 1
+
+
+def test_refining_an_earlier_fix_is_no_reversal():
+    fixed = b"a\nguard(x)\nb\n"
+    assert not undoes(b"a\nb\n", fixed, fixed, b"a\nguard(x, y)\nb\n")
+    assert undoes(b"a\nb\n", fixed, fixed, b"a\nb\nc\n")
+
+
+def test_a_fix_on_the_same_lines_as_another_is_made_in_the_next_round(world, faulty, iterate):
+    pull = faulty(files={"app.py": "x = 1\ny = x is 'a' or x is 'b' or '\\d'\n"})
+    world.with_model = False
+
+    iterate()
+
+    assert "on the same lines as" in " ".join(fix.why for fix in world.runs("iterate")[-1].fixes)
+    assert world.github.read(SHOP, pull.head, "app.py").count("==") == 2
+
+
+@pytest.mark.parametrize(("who", "pushes"), [("author", 1), ("lead", 1), ("visitor", 0)])
+def test_only_the_assignee_and_the_groups_may_iterate(world, faulty, iterate, who, pushes):
+    pull = faulty("overdraft")
+    assert ("may not give /jira:iterate" in iterate(author=who)) == (not pushes)
+    assert len(fix_commits(world, pull)) == pushes
+
+
+def test_shadow_mode_makes_the_fix_and_writes_nothing(world, faulty):
+    faulty("overdraft")
+    world.configure(projects={"PAY": {"shadow": True}})
+    world.command("PAY-1", "/jira:iterate")
+    assert states(world.runs("iterate")[0]) == ["planned"]
+    assert (writes(world.github), world.said("PAY-1")) == ([], [])
+
+
+def test_the_daily_cap_puts_a_round_off_and_it_goes_on_by_itself(world, faulty, iterate):
+    pull = faulty("overdraft")
+    world.move("PAY-1")
+    world.configure(limits={"usd_per_day": 0.0001})
+    assert iterate().startswith("Put off.")
+    assert not fix_commits(world, pull)
+
+    world.configure(limits={"usd_per_day": 100})
+    world.settle(after=301)
+    assert world.said("PAY-1")[-1].startswith("Approved")
+    assert len(world.runs("iterate")) == 1
+
+
+def test_a_merged_pull_request_is_left_alone(world, faulty, iterate):
+    pull = faulty(files=app("overdraft"))
+    pull.merged = True
+    assert "merged" in iterate()
+    assert not world.model.asked
