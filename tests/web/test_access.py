@@ -1,4 +1,3 @@
-import secrets
 import socket
 
 import httpx2
@@ -8,7 +7,7 @@ from tests.support.pages import serving
 from workers import service
 from workers.web import listener
 
-TOKEN = "pä:" + secrets.token_hex(8)
+TOKEN = "pä:open-sesame"
 
 
 @pytest.mark.parametrize("path", ["/", "/trends", "/metrics", "/static/style.css", "/runs/a", "/x"])

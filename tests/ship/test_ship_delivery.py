@@ -1,0 +1,245 @@
+from dataclasses import replace
+
+import pytest
+
+from council_bot.pulls import Opinion
+from integrations.forges.github import GitHub
+from integrations.jira.tracker import JiraTracker
+from integrations.sandbox.server import Answer
+from tests.support.building import BRANCH, KEY, RIGHT, WRONG, write
+from tests.support.faults import answering
+from tests.support.model import say
+from tests.support.reviews import FILES, finds, overdraft
+from tests.support.world import SHOP
+
+
+def is_merge(call):
+    return call.path.endswith("/merge")
+
+
+@pytest.fixture
+def awaiting_approval(shop):
+    shop.set(merge=True)
+    assert "waiting for a person's approval" in shop.ship()
+    return shop.pull
+
+
+@pytest.mark.parametrize("state", [None, "pending"])
+def test_no_ci_result_is_not_a_pass_and_the_wait_holds_no_worker(shop, world, state):
+    shop.ci = lambda sha: state
+    pull = shop.open_pull()
+    shop.github.set_status(SHOP, pull.head, "council", "success")
+    assert "Shipping is waiting for CI." in shop.ship()
+    assert [entry.state for entry in world.ledger.open_requests()] == ["waiting"]
+    assert not world.model.asked
+    shop.github.set_status(SHOP, pull.head, "ci", "success")
+    assert "Shipping is done." in shop.later()
+    assert len(world.said(KEY)) == 1
+
+
+def test_the_wait_for_ci_ends_and_no_ci_spares_it(shop, world):
+    shop.ci = lambda sha: None
+    shop.open_pull()
+    shop.set(wait_hours=2)
+    shop.ship()
+    assert "waiting for CI" in shop.later(3600)
+    said = shop.later(3700)
+    assert "It waited 2 h for CI." in said
+    assert "projects.PAY.ship.no_ci" in said
+    assert not world.ledger.open_requests()
+    shop.set(no_ci=[SHOP])
+    assert "No CI was waited for" in shop.ship()
+    assert shop.run.state == "done"
+
+
+def test_red_ci_is_mended_where_the_checks_reproduce_it_and_then_needs_a_person(shop):
+    states = ["failure"]
+    shop.ci = lambda sha: states.pop() if states else "success"
+    pull = shop.open_pull({"shop.py": WRONG})
+    shop.crew.turns["fix"] = [write("shop.py", RIGHT)]
+    shop.set(merge=True)
+    said = shop.ship()
+    assert said.index("CI failed") < said.index("Pushed the fix") < said.index("CI passed")
+    assert "Someone pushed" not in said
+    assert (shop.read("shop.py"), pull.merged) == (RIGHT, False)
+    shop.github.approve(pull, "lead")
+    shop.later()
+    assert pull.merged
+
+
+def test_red_ci_that_the_checks_do_not_reproduce_is_told_even_under_no_ci(shop, world):
+    shop.ci = lambda sha: "failure"
+    shop.open_pull()
+    shop.set(no_ci=[SHOP])
+    said = shop.ship()
+    assert "CI is red on acme/shop#1 (ci)" in said
+    assert "do not reproduce it" in said
+    assert (world.model.asked, shop.jira.status(KEY)) == ([], "In Progress")
+
+
+def test_a_push_during_the_wait_for_ci_starts_it_again(shop, world):
+    shop.ci = lambda sha: "pending"
+    pull = shop.open_pull()
+    first = pull.head
+    shop.ship()
+    second = shop.github.push(SHOP, pull.branch, {"more.py": "x = 1\n"})
+    shop.github.set_status(SHOP, first, "ci", "success")
+    assert f"Someone pushed {second[:7]}" in shop.later()
+    assert (shop.run.state, world.runs()) == ("waiting", [])
+
+
+@pytest.mark.parametrize(
+    ("script", "why"),
+    [
+        (finds(overdraft(), member="generalist"), "still asks for changes"),
+        (lambda asked: say("Hm."), "review is incomplete"),
+    ],
+)
+def test_a_review_that_does_not_pass_is_not_called_done(shop, script, why):
+    pull = shop.open_pull(FILES)
+    shop.crew.otherwise = script
+    shop.set(merge=True)
+    assert why in shop.ship()
+    assert (shop.run.state, shop.jira.status(KEY), pull.merged) == ("failed", "In Progress", False)
+
+
+def test_merging_is_off_by_default(shop):
+    pull = shop.open_pull()
+    shop.github.approve(pull, "lead")
+    assert "a person looks at the pull request" in shop.ship()
+    assert not pull.merged
+
+
+def test_a_persons_own_pull_request_merges_without_an_approval(shop):
+    pull = shop.open_pull()
+    shop.set(merge=True)
+    assert f"acme/shop#1 was merged at {pull.head[:7]}." in shop.ship()
+    assert (pull.merged, shop.github.read(SHOP, "main", "shop.py")) == (True, RIGHT)
+
+
+def test_a_persons_objection_holds_any_merge(shop):
+    pull = shop.open_pull()
+    shop.github.review(pull, "lead", "CHANGES_REQUESTED")
+    shop.set(merge=True)
+    assert "waiting for a person's approval" in shop.ship()
+    assert not pull.merged
+
+
+def test_an_approval_of_an_older_commit_does_not_count(shop, world, awaiting_approval):
+    pull = awaiting_approval
+    shop.github.approve(pull, "lead")
+    shop.ci = lambda sha: "pending"
+    head = shop.github.push(SHOP, BRANCH, {"more.py": "x = 1\n"})
+    assert "waiting for CI" in shop.later(1)
+    assert shop.jira.labels(KEY) == []
+    shop.github.set_status(SHOP, head, "ci", "success")
+    assert "waiting for a person's approval" in shop.later()
+    assert "Approved" in shop.later()
+    assert not pull.merged
+    shop.github.approve(pull, "lead")
+    assert f"was merged at {head[:7]}" in shop.later()
+    assert (len(world.said(KEY)), len(world.runs())) == (1, 2)
+
+
+def test_an_approval_that_names_no_commit_counts_only_if_given_after_the_push(
+    shop, awaiting_approval, monkeypatch
+):
+    opinions = [Opinion("lead", True, None)]
+    monkeypatch.setattr(GitHub, "opinions", lambda forge, pull: opinions)
+    shop.github.push(SHOP, BRANCH, {"more.py": "x = 1\n"})
+    assert "waiting for a person's approval" in shop.later()
+    opinions.append(Opinion("second-lead", True, None))
+    assert "was merged" in shop.later()
+
+
+def test_a_push_at_the_moment_of_the_merge_is_not_merged(shop):
+    pull, pushes = shop.open_pull(), [{"late.py": "x = 1\n"}]
+
+    def push_first(call):
+        if is_merge(call) and pushes:
+            shop.ci = lambda sha: "pending"
+            shop.github.push(SHOP, pull.branch, pushes.pop())
+        return False
+
+    shop.set(merge=True)
+    with answering(shop.github, None, push_first):
+        shop.ship()
+    assert "waiting for CI" in shop.later()
+    assert not pull.merged
+
+
+@pytest.mark.parametrize(("status", "tries"), [(405, 1), (503, 5)])
+def test_a_merge_that_the_forge_turns_down_ends_in_a_message(shop, world, status, tries):
+    shop.open_pull()
+    shop.set(merge=True)
+    with answering(shop.github, Answer(status, {"message": "Not mergeable"}), is_merge):
+        shop.ship()
+        for _ in range(6):
+            shop.later()
+    assert "The forge would not merge acme/shop#1" in shop.said
+    assert sum(is_merge(call) for call, _ in shop.github.log) == tries
+    assert not world.ledger.open_requests()
+    assert "was merged" in shop.ship()
+
+
+def test_a_ticket_that_moved_on_is_not_pulled_back_by_the_merge(shop, awaiting_approval):
+    shop.jira.move(KEY, "Done")
+    shop.github.approve(awaiting_approval, "lead")
+    assert "was merged" in shop.later()
+    assert shop.jira.status(KEY) == "Done"
+
+
+@pytest.mark.parametrize(
+    ("change", "told", "state"),
+    [
+        ("merged", "was merged at", "done"),
+        ("draft", "is a draft now", "failed"),
+        ("closed", "was closed without a merge", "failed"),
+    ],
+)
+def test_what_a_person_does_to_the_pull_request_ends_the_wait(
+    shop, awaiting_approval, change, told, state
+):
+    setattr(awaiting_approval, change, True)
+    assert told in shop.later()
+    assert shop.run.state == state
+
+
+def test_after_its_pull_request_was_closed_a_new_command_builds_afresh(shop, awaiting_approval):
+    awaiting_approval.closed = True
+    shop.later()
+    assert "Opened acme/shop#2" in shop.ship()
+
+
+def test_a_cancel_ends_the_wait_at_once(shop, world, awaiting_approval):
+    world.command(KEY, "/jira:cancel")
+    assert "Shipping was cancelled at the merge." in world.said(KEY)[0]
+    shop.github.approve(awaiting_approval, "lead")
+    shop.later()
+    assert (awaiting_approval.merged, world.ledger.open_requests()) == (False, [])
+
+
+@pytest.mark.parametrize("lagging", ["change", "status"])
+def test_a_poll_that_sees_half_of_the_bots_own_move_starts_no_review(
+    shop, world, monkeypatch, lagging
+):
+    pull, activity = shop.open_pull(), JiraTracker.activity
+    before = world.wiring.tracker().ticket(KEY)
+    shop.ship()
+    half = {"status_changes": []} if lagging == "change" else {"ticket": before}
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            JiraTracker, "activity", lambda *a: [replace(e, **half) for e in activity(*a)]
+        )
+        shop.later(1)
+    shop.later(1)
+    assert (len(world.said(KEY)), len(world.runs()), len(pull.reviews)) == (1, 1, 1)
+    head = world.push(pull, {"more.py": "x = 1\n"})
+    assert world.runs()[0].head == head
+
+
+def test_shadow_mode_reviews_and_neither_moves_nor_merges(shop, world):
+    pull = shop.open_pull()
+    world.configure(projects={"PAY": {"shadow": True, "ship": {"merge": True}}})
+    assert (shop.ship(), shop.jira.status(KEY)) == ("", "In Progress")
+    assert (pull.merged, pull.reviews, len(world.runs())) == (False, [], 1)

@@ -1,0 +1,49 @@
+from tests.support.building import KEY
+from tests.support.world import SHOP
+
+
+def test_all_that_is_missing_is_told_in_one_comment_at_no_cost(shop, world):
+    shop.jira.edit(KEY, description=" \n")
+    shop.github.read_only = True
+    world.configure(council={"auto_fix": {"checks": []}}, limits={"usd_per_day": 0})
+    said = shop.ship()
+    assert "Shipping stopped at the preflight." in said
+    for missing in ("has no description", "may not push", "no checks are", "budget of $0 is spent"):
+        assert missing in said
+    assert (len(world.said(KEY)), world.model.asked, shop.branches) == (1, [], [])
+
+
+def test_it_asks_which_of_several_repositories_and_takes_the_one_named(shop, world):
+    shop.github.add_repository("acme/till", {"README.md": "# till\n"})
+    world.configure(projects={"PAY": {"repositories": [SHOP, "acme/till"]}})
+    assert "Which repository is it for: acme/shop, acme/till?" in shop.ship()
+    assert "acme/other is not in projects.PAY.repositories" in shop.ship("acme/other")
+    assert not world.model.asked
+    assert "Shipping is done." in shop.ship("Acme/Till")
+    assert (len(shop.github.pulls("acme/till")), shop.github.pulls(SHOP)) == (1, [])
+
+
+def test_someone_not_entitled_starts_nothing(shop, world):
+    world.command(KEY, "/jira:ship", author="visitor")
+    assert "visitor may not give /jira:ship" in shop.said
+    assert not world.runs("ship")
+
+
+def test_building_needs_a_model(shop, world):
+    world.with_model = False
+    assert "Building from nothing needs a model" in shop.ship()
+
+
+def test_a_draft_is_neither_shipped_nor_built_again_until_it_is_ready(shop, world):
+    pull = shop.open_pull(draft=True)
+    assert "acme/shop#1 is a draft. Mark it as ready" in shop.ship()
+    assert not world.model.asked
+    pull.draft = False
+    assert "Shipping is done." in shop.ship()
+    assert shop.branches == ["PAY-1-work"]
+
+
+def test_a_merged_ticket_is_not_built_again(shop, world):
+    shop.open_pull().merged = True
+    assert "acme/shop#1 is merged already" in shop.ship()
+    assert not world.model.asked

@@ -1,0 +1,75 @@
+import pytest
+
+from council_bot.flows.guard import Guard
+from council_bot.flows.services import Services
+from tests.support.building import BRANCH, KEY, PLAN, RIGHT, WRONG, done, risk, write
+from tests.support.model import use
+from tests.support.world import SHOP, Killed
+
+
+@pytest.fixture
+def eventful(shop, monkeypatch):
+    """A question, a high risk, a migration, a failing check, and a merge."""
+    crew = shop.crew
+    crew.voices["plan", "builder"] = lambda a: "answered" not in a.shared and done("", "In cents?")
+    crew.voices["plan checkpoint", "security-auditor"] = lambda asked: (
+        "high risk before" not in asked.role_text and risk("Floats lose cents.")
+    )
+    crew.turns = {
+        "plan": [done(PLAN)],
+        "schema": [write("migrations/001.sql", "-- totals\n")],
+        "build": [write("shop.py", WRONG)],
+        "mend": [use("edit", path="shop.py", old="# BROKEN\n", new="")],
+    }
+    shop.set(merge=True)
+    monkeypatch.setattr("council_bot.flows.dispatch.MOST_CRASHES", 100)
+
+
+def ships_once(shop):
+    assert "In cents?" in shop.ship()
+    shop.jira.comment(KEY, "author", "Yes.")
+    assert "waiting for a person's approval" in shop.later()
+    shop.github.approve(shop.pull, "lead")
+    assert "Shipping is done." in shop.later()
+    world, pull = shop.world, shop.pull
+    assert (shop.branches, len(shop.github.commits(SHOP, BRANCH))) == ([BRANCH], 2)
+    assert (pull.merged, shop.read("shop.py"), shop.jira.status(KEY)) == (True, RIGHT, "In Review")
+    assert (len(world.said(KEY)), len(world.runs("ship")), len(world.runs())) == (1, 1, 1)
+    assert (len(world.runs("consult")), len(shop.run.shipment.risks)) == (4, 1)
+    assert shop.crew.repeated() == []
+
+
+def test_a_run_killed_at_each_step_doubles_nothing(shop, eventful, monkeypatch):
+    save, deaths = Services.save, []
+
+    def save_or_die(services, run, guard):
+        """Just before each step is recorded, and again just after."""
+        shipment = run.shipment
+        step = shipment and (shipment.phase, shipment.step, run.state, run.commit)
+        if step and (step, "before") not in deaths:
+            deaths.append((step, "before"))
+            raise Killed
+        save(services, run, guard)
+        if step and step[0] != "preflight" and (step, "after") not in deaths:
+            deaths.append((step, "after"))
+            raise Killed
+
+    monkeypatch.setattr(Services, "save", save_or_die)
+    ships_once(shop)
+    phases = {"preflight", "plan", "schema", "build", "pre-done", "pull", "ci", "review", "merge"}
+    assert {step[0] for step, _ in deaths} == phases
+
+
+def test_a_run_killed_after_each_kind_of_write_doubles_nothing(shop, eventful, monkeypatch):
+    write, deaths = Guard.write, set()
+
+    def write_and_die(guard, action, *arguments):
+        result = write(guard, action, *arguments)
+        if action.__name__ not in deaths:
+            deaths.add(action.__name__)
+            raise Killed
+        return result
+
+    monkeypatch.setattr(Guard, "write", write_and_die)
+    ships_once(shop)
+    assert deaths >= {"add_comment", "push", "open_pull", "transition", "merge"}
