@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.fixing import checks
-from tests.support.model import concern, report
+from tests.support.model import concern
 from tests.support.reviews import finds
 from tests.support.world import SHOP
 
@@ -38,7 +38,7 @@ def test_only_confident_mechanical_replacements_are_applied(
     auto_fix, repo, model, category, confidence, state
 ):
     found = concern("a.py", 1, "x = 1", "It lacks a type.", "info", category, confidence)
-    model.script = lambda asked: report([found | {"replacement": "x: int = 1"}])
+    model.script = finds(found | {"replacement": "x: int = 1"})
     result = auto_fix({"a.py": "x = 1\n"}, model=True)
     assert states(result) == [state]
     assert ((repo.path / "a.py").read_text() == "x: int = 1\n") == (state == "applied")
@@ -55,15 +55,15 @@ def test_a_failing_fix_and_a_skipped_path_are_left_and_the_rest_lands(auto_fix, 
 
 
 def test_two_fixes_on_the_same_lines_are_not_both_applied(auto_fix, repo, model):
-    first = concern("a.py", 1, "x=f(y)", "Spaces are missing.", "info", "format", 0.9)
-    second = concern("a.py", 1, "x=f(y)", "An absent value crashes it.", "warning", "null-check")
+    first = concern("a.py", 2, "x=f(y)", "Spaces are missing.", "info", "format", 0.9)
+    second = concern("a.py", 2, "x=f(y)", "An absent value crashes it.", "warning", "null-check")
     model.script = finds(
         first | {"replacement": "x = f(y)"}, second | {"replacement": "x=y and f(y)"}
     )
-    result = auto_fix({"a.py": "x=f(y)\nf = y = 0\n"}, model=True)
+    result = auto_fix({"a.py": "f = y = 0\nx=f(y)\n"}, model=True)
     assert states(result) == ["applied", "skipped"]
     assert "on the same lines as" in result.out
-    assert (repo.path / "a.py").read_text() == "x=y and f(y)\nf = y = 0\n"
+    assert (repo.path / "a.py").read_text() == "f = y = 0\nx=y and f(y)\n"
 
 
 def test_uncommitted_edits_the_index_and_the_file_mode_are_kept(auto_fix, repo):

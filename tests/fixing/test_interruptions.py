@@ -6,6 +6,7 @@ from council_bot.fixing import editor
 from council_bot.fixing.draft import Draft
 from council_bot.fixing.workshop import Workshop
 from council_bot.flows.iterate import Iteration
+from integrations.git.clones import Clones
 from integrations.sandbox.git_http import is_push
 from tests.support.fixing import checks, fixer_calls, mend, mended, states
 from tests.support.model import hang, use
@@ -51,14 +52,13 @@ def pull(world, faulty):
 def test_a_job_killed_after_any_step_ends_with_one_commit_and_no_repeated_call(
     world, pull, monkeypatch, step
 ):
-    git = type(_git(world))
     owner, name, after = {
         "edit": (Draft, "apply", True),
         "read": (editor, "look", False),
         "proof": (Workshop, "_settle", False),
-        "commit": (git, "commit", True),
-        "noted": (git, "push", False),
-        "push": (git, "push", True),
+        "commit": (Clones, "commit", True),
+        "noted": (Clones, "push", False),
+        "push": (Clones, "push", True),
         "review": (Iteration, "publish", False),
     }[step]
     kill_once(monkeypatch, owner, name, after=after)
@@ -71,11 +71,6 @@ def test_a_job_killed_after_any_step_ends_with_one_commit_and_no_repeated_call(
     world.settle()
 
     assert_done_once(world, pull)
-
-
-def _git(world):
-    wiring = world.wiring
-    return wiring.connected(wiring.services(lambda *said: None), world.ledger).git
 
 
 def test_a_push_whose_answer_is_lost_is_not_made_twice(world, pull, iterate):

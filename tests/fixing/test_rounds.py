@@ -67,7 +67,7 @@ def test_a_check_that_failed_before_does_not_block(world, faulty, iterate):
 def test_the_fixer_reads_searches_and_checks_its_own_edits(world, faulty, iterate):
     turns = [
         mend("overdraft", " BROKEN"),
-        use("run_checks") + use("read_file", path="app.py") + use("search", text="BROKEN"),
+        use("run_checks") + use("read_file", path="app.py") + use("search", query="BROKEN"),
         edit(" BROKEN", ""),
     ]
     pull = faulty("overdraft", overdraft=turns)

@@ -172,12 +172,18 @@ def test_a_push_at_the_moment_of_the_merge_is_not_merged(shop):
 def test_a_merge_that_the_forge_turns_down_ends_in_a_message(shop, world, status, tries):
     shop.open_pull()
     shop.set(merge=True)
-    with answering(shop.github, Answer(status, {"message": "Not mergeable"}), is_merge):
+    merges = []
+
+    def is_counted(call):
+        merges.append(is_merge(call))
+        return merges[-1]
+
+    with answering(shop.github, Answer(status, {"message": "Not mergeable"}), is_counted):
         shop.ship()
         for _ in range(6):
             shop.later()
     assert "The forge would not merge acme/shop#1" in shop.said
-    assert sum(is_merge(call) for call, _ in shop.github.log) == tries
+    assert sum(merges) == tries
     assert not world.ledger.open_requests()
     assert "was merged" in shop.ship()
 
