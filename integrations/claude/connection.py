@@ -1,8 +1,6 @@
 """The SDK's client, with the sockets of one event loop."""
 
-import ssl
 from collections.abc import Callable
-from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +11,7 @@ from council_bot.errors import CutShort, LoginFailed, Refused, Unavailable
 from integrations.claude import failures
 from integrations.claude.endpoint import Endpoint
 from integrations.claude.reply import Event, malformed
+from integrations.tls import tls_context
 
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 300  # for each read, not the whole call: a local model is slow to begin
@@ -29,7 +28,9 @@ class Connection:
             **endpoint.secrets,
             max_retries=0,
             timeout=httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
-            http_client=anthropic.DefaultAsyncHttpxClient(verify=_tls(), follow_redirects=False),
+            http_client=anthropic.DefaultAsyncHttpxClient(
+                verify=tls_context(), follow_redirects=False
+            ),
         )
 
     async def events(self, body: dict[str, Any], on_start: Callable[[], None]) -> list[Event]:
@@ -94,8 +95,3 @@ def preload(endpoint: Endpoint) -> None:
     for module in _LATE_IMPORTS:
         import_module(module)
     Connection(endpoint)  # opens nothing, but loads the transport and the certificates
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()

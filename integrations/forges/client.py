@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 
 from council_bot.errors import LoginFailed, NotFound, Refused, TooLarge, Unavailable
+from integrations.tls import tls_context
 
 TIMEOUT = httpx2.Timeout(30, connect=5)
 READ_PAUSES = (0.2, 0.8)  # seconds; a longer outage is the queue's to wait out
@@ -54,6 +55,7 @@ class _Pool:
             no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=()))
             self._clients[os.getpid()] = httpx2.Client(
                 timeout=TIMEOUT,
+                verify=tls_context(),
                 cookies=no_cookies,
                 headers={"Accept": "application/json", "User-Agent": "council-bot"},
             )
