@@ -65,6 +65,8 @@ def _first_row(plan: Plan, verdict: Verdict, failed_scopes: list[str]) -> tuple[
 def _holds(plan: Plan, verdict: Verdict) -> Iterator[str]:
     if critical := [f for f in verdict.findings if f.serious and f.severity == "critical"]:
         yield f"A critical concern stands: {_ids(critical)}."
+    if counts := [finding for finding in verdict.findings if finding.counts_others]:
+        yield f"The analyzers found more than is listed: {_ids(counts)}."
     if unread := sum(file.state == "unread" for file in verdict.files):
         yield f"{unread} changed {'file was' if unread == 1 else 'files were'} not read."
     failed = {failure.member for failure in verdict.failed_members}

@@ -15,6 +15,7 @@ DropCause = Literal[
 SEVERITIES: tuple[Severity, ...] = ("critical", "warning", "info")
 
 SECRETS_SCANNER = "secrets-scanner"
+UNLISTED = "unlisted"  # the category of a finding that counts those past the analyzers' limit
 VETO_CONFIDENCE = 0.8
 MECHANICAL_CATEGORIES = frozenset({"format", "imports", "types", "null-check"})
 
@@ -70,6 +71,10 @@ class Finding(BaseModel):
     @property
     def serious(self) -> bool:
         return self.type == "concern" and self.severity != "info"
+
+    @property
+    def counts_others(self) -> bool:
+        return self.analyzer and self.category == UNLISTED
 
     @property
     def vetoes(self) -> list[Claim]:

@@ -71,14 +71,17 @@ class History:
                 return known.dropped("dismissed", dismissal.why)
         return None
 
-    def with_analyzers(self, found: Sequence[Finding]) -> list[Finding]:
+    def with_analyzers(
+        self, found: Sequence[Finding], unlisted: Sequence[Finding]
+    ) -> list[Finding]:
         """What they find now, marked as open or dismissed, and what they find no more, as fixed."""
         before = {claim.id for finding in self.verdict.findings for claim in finding.claims}
-        now = {claim.id for finding in found for claim in finding.claims}
+        now = {claim.id for finding in (*found, *unlisted) for claim in finding.claims}
         gone = [
             finding.dropped("fixed", f"{finding.members[0]} no longer reports it.")
             for finding in self.verdict.findings
-            if finding.analyzer and now.isdisjoint(claim.id for claim in finding.claims)
+            if finding.analyzer and not finding.counts_others
+            if now.isdisjoint(claim.id for claim in finding.claims)
         ]
         marked = [f.model_copy(update={"carried": f.id in before}) for f in found]
         return [self.dismissed(finding) or finding for finding in marked] + gone

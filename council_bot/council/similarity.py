@@ -107,6 +107,8 @@ def _gap(a: Finding, b: Finding) -> int | None:
 
 
 def _kept_apart(a: Finding, b: Finding, gap: int | None) -> bool:
+    if a.counts_others or b.counts_others:
+        return True
     if (a.file and b.file and a.file != b.file) or (gap or 0) > NEAR_LINES:
         return True
     if a.analyzer and b.analyzer and a.members[:1] == b.members[:1]:

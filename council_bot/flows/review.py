@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from council_bot.change.listing import listing
 from council_bot.change.source import MASK
+from council_bot.council.answers import MAX_TEXT
 from council_bot.council.criteria import Evidence, judged
 from council_bot.council.decide import decide
 from council_bot.council.finding import SECRETS_SCANNER, Dropped, Finding
 from council_bot.council.grounding import placed
 from council_bot.council.history import History
 from council_bot.council.merging import merge
+from council_bot.council.overflow import Analysis, capped
 from council_bot.council.protocols import PROTOCOLS
 from council_bot.council.run import Run
 from council_bot.council.scores import VALUES
@@ -47,7 +49,9 @@ async def review(subject: Subject, run: Run, guard: Guard, history: History | No
 
     analysis = asyncio.create_task(asyncio.to_thread(_analyse, subject))
     heard = await _convene(subject, run, guard, history)
-    findings = [*heard.findings, *history.with_analyzers(await analysis), *history.unresolved]
+    listed, unlisted = await analysis
+    run.notes += [finding.content for finding in listed if finding.counts_others]
+    findings = [*heard.findings, *history.with_analyzers(listed, unlisted), *history.unresolved]
 
     standing = merge([f for f in findings if not isinstance(f, Dropped)], plan.weights, plan.lead)
     dropped = {f.id: f for f in findings if isinstance(f, Dropped)}
@@ -92,7 +96,7 @@ async def review_in_place(subject: Subject, run: Run, history: History | None = 
     subject.services.finish(run, Guard())
 
 
-def _analyse(subject: Subject) -> list[Finding]:
+def _analyse(subject: Subject) -> Analysis:
     checkout = subject.checkout
     found = [
         finding
@@ -101,7 +105,8 @@ def _analyse(subject: Subject) -> list[Finding]:
     ]
     # A secret counts wherever it is; lint does not count in what members skip.
     read = {file.path for file in subject.files}
-    return [_masked(f, subject) for f in found if f.file in read or SECRETS_SCANNER in f.members]
+    listed, unlisted = capped([f for f in found if f.file in read or SECRETS_SCANNER in f.members])
+    return Analysis([_masked(finding, subject) for finding in listed], unlisted)
 
 
 def _masked(finding: Finding, subject: Subject) -> Finding:
@@ -115,7 +120,7 @@ def _masked(finding: Finding, subject: Subject) -> Finding:
         "claims": [c.model_copy(update={"content": mask(c.content)}) for c in finding.claims],
     }
     if MASK in code and SECRETS_SCANNER not in finding.members:
-        update |= {"quote": code, "replacement": None}
+        update |= {"quote": code[:MAX_TEXT], "replacement": None}
     return placed(finding.model_copy(update=update), lines, finding.line_start, finding.line_end)
 
 

@@ -10,6 +10,7 @@ from council_bot.errors import TooLarge
 from council_bot.ports import Repository
 
 MAX_QUOTE_LINES = 30  # a tool may flag a whole class
+MAX_QUOTE_CHARS = 4_000  # and thousands of places on one minified line
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def is_added(file: ChangedFile, start: int, end: int) -> bool:
 
 
 def quoted(lines: Sequence[str], start: int, end: int) -> str:
-    return "\n".join(lines[start - 1 : min(end, start - 1 + MAX_QUOTE_LINES)])
+    return "\n".join(lines[start - 1 : min(end, start - 1 + MAX_QUOTE_LINES)])[:MAX_QUOTE_CHARS]
 
 
 def findings(member: str, hits: Iterable[Hit]) -> list[Finding]:

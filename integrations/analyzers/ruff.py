@@ -10,11 +10,12 @@ from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
 from council_bot.change.diff import Change, ChangedFile
 from council_bot.council.finding import Finding
-from council_bot.errors import CouncilError
+from council_bot.errors import CouncilError, TooLarge
 from council_bot.patterns import matches
 from council_bot.ports import Repository
 from integrations.analyzers import ruff_rules
 from integrations.analyzers.findings import (
+    MAX_QUOTE_CHARS,
     MAX_QUOTE_LINES,
     Hit,
     changed_text,
@@ -25,6 +26,7 @@ from integrations.analyzers.findings import (
 )
 
 TIMEOUT_SECONDS = 60  # it needs under a second for a large change
+MAX_REPORT_BYTES = 32 * 1024 * 1024  # some 70,000 results, each kept in memory until the verdict
 # The project's own Python is unknown, and the newest accepts the most syntax.
 OPTIONS = "--isolated --no-cache --no-respect-gitignore --exit-zero --target-version=py314"
 
@@ -88,10 +90,11 @@ def _check(sources: dict[str, list[str]]) -> list[_Diagnostic]:
         for name, lines in sources.items():
             Path(folder, name).parent.mkdir()
             Path(folder, name).write_bytes("\n".join(lines).encode())
+        report = Path(folder, "report.json")
+        output = ("--output-format=json", f"--output-file={report.name}")
         try:
-            command = [find_ruff_bin(), "check", *OPTIONS.split(), select, "--output-format=json"]
-            done = subprocess.run(
-                command,
+            subprocess.run(
+                [find_ruff_bin(), "check", *OPTIONS.split(), select, *output],
                 cwd=folder,
                 env={},
                 capture_output=True,
@@ -103,7 +106,12 @@ def _check(sources: dict[str, list[str]]) -> list[_Diagnostic]:
                 f"ruff could not check the changed Python files ({type(error).__name__}). "
                 "See that `ruff --version` works where the bot is installed."
             ) from error
-    return TypeAdapter(list[_Diagnostic]).validate_json(done.stdout)
+        if report.stat().st_size > MAX_REPORT_BYTES:
+            raise TooLarge(
+                f"ruff's results for the changed Python files are over the limit of "
+                f"{MAX_REPORT_BYTES >> 20} MB. Run ruff and mend them, or split the change."
+            )
+        return TypeAdapter(list[_Diagnostic]).validate_json(report.read_bytes())
 
 
 def _hits(file: ChangedFile, lines: list[str], diagnostics: list[_Diagnostic]) -> Iterator[Hit]:
@@ -150,7 +158,7 @@ def _fixed(diagnostic: _Diagnostic, lines: list[str]) -> tuple[int, int, str] | 
     old = lines[start - 1 : end]
     text = "".join(line + "\n" for line in old)
     # U+FFFD stands for a byte that is not UTF-8, which writing the line back would destroy.
-    if len(old) > MAX_QUOTE_LINES or "\ufffd" in text:
+    if len(old) > MAX_QUOTE_LINES or len(text) > MAX_QUOTE_CHARS or "\ufffd" in text:
         return None
 
     def offset(place: _Place) -> int:

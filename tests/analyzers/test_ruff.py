@@ -1,5 +1,7 @@
 import pytest
 
+from council_bot.errors import TooLarge
+from integrations.analyzers.findings import MAX_QUOTE_CHARS
 from integrations.analyzers.ruff import Ruff
 
 
@@ -70,3 +72,14 @@ def test_the_changes_own_config_and_paths_have_no_say(check, monkeypatch, tmp_pa
     paths = ["--fix.py", "../up.py", "node_modules/a.py"]
     found = check({"ruff.toml": "exclude = ['*']", **dict.fromkeys(paths, "f()\n")})
     assert sorted(finding.file for finding in found) == paths
+
+
+def test_a_hit_on_a_minified_line_quotes_its_start_and_offers_no_fix(check):
+    (found,) = check({"a.py": f"import os; x = '{'a' * 20_000}'\n"})
+    assert (len(found.quote), found.replacement) == (MAX_QUOTE_CHARS, None)
+
+
+def test_results_past_the_limit_are_refused(check, monkeypatch):
+    monkeypatch.setattr("integrations.analyzers.ruff.MAX_REPORT_BYTES", 1000)
+    with pytest.raises(TooLarge, match="split the change"):
+        check({"a.py": "print(unknown)\n" * 10})

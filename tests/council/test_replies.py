@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from council_bot.council.answers import MAX_ITEMS, MAX_TEXT, Report
 from council_bot.council.conversation import REMINDER
 from council_bot.council.protocols import PROTOCOLS
 from tests.support.model import report, say, stands, use
@@ -153,3 +154,9 @@ def test_no_reply_crashes_a_review(review_cart, model, opening, replies, protoco
     result = review_cart(*flags, form=form)
     assert result.out
     assert "\nerror:" not in result.err
+
+
+def test_a_reply_is_read_up_to_its_limits():
+    findings = [fault(content="a" * (MAX_TEXT + 1))] * (MAX_ITEMS + 1)
+    read = Report.model_validate({"findings": findings, "vote": VOTE}).findings
+    assert (len(read), len(read[0].content)) == (MAX_ITEMS, MAX_TEXT)
