@@ -9,6 +9,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from council_bot.errors import CouncilError
 from council_bot.flows.poll import Poller
+from council_bot.ports import Clock, Ledger
 from workers.digest import Digester
 from workers.processes import wait_for_stop
 from workers.wiring import Wiring, now
@@ -20,10 +21,17 @@ WAKE_SECONDS = 1  # the least time between two polls that webhooks ask for
 DIGEST_SECONDS = 5
 
 
+def open_poller(
+    wiring: Wiring, ledger: Ledger, clock: Clock, warn: Callable[[str], None]
+) -> Poller:
+    mask = wiring.loading_scanner.result().mask
+    return Poller(wiring.config, wiring.tracker(), wiring.forges(), ledger, clock, warn, mask)
+
+
 def run_poller(wiring: Wiring, ledger_url: str, digester: Digester | None = None) -> None:
     """Until SIGTERM or SIGINT."""
     ledger, config = wiring.ledger(ledger_url), wiring.config
-    poller = Poller(config, wiring.tracker(), wiring.forges(), ledger, now, log.warning)
+    poller = open_poller(wiring, ledger, now, log.warning)
     scheduler = BackgroundScheduler(timezone="UTC", job_defaults={"misfire_grace_time": None})
     one_at_a_time = threading.Lock()
 

@@ -45,6 +45,7 @@ class Poller:
     ledger: Ledger
     clock: Clock
     warn: Callable[[str], None]
+    mask: Callable[[str], str] = str  # for all text that goes into the ledger
     statuses: dict[str, Status] | None = None
 
     def poll(self) -> None:
@@ -62,7 +63,7 @@ class Poller:
         if error:
             self.warn(str(error))
         refused = isinstance(error, LoginFailed)
-        text = str(error) if error else None
+        text = self.mask(str(error)) if error else None
         self.ledger.report_health(Health(polled_at=polled_at, error=text, login_refused=refused))
 
     def _poll_jira(self, now: datetime) -> datetime:
@@ -104,11 +105,22 @@ class Poller:
         if ticket.status.id == status.id and (name := self._edit_of_criteria(ticket)):
             yield _request(ticket, name, "council", "reviews", self.clock())
         for comment in activity.comments:
-            if comment.created >= start and (command := _command_in(comment)):
+            if comment.created >= start and (command := self._command_in(comment, ticket)):
                 name = f"comment-{comment.id}"
                 request = _request(ticket, name, command.action, "commands", comment.created)
                 request.author, request.arguments = comment.author, _arguments(command, comment)
                 yield request
+
+    def _command_in(self, comment: TicketComment, ticket: Ticket) -> Command | None:
+        if comment.edited or comment.author.kind != "person":
+            return None
+        try:
+            return None if marker_of(comment.body) else parse_command(comment.body, self.mask)
+        except TooLarge as error:
+            if not self.ledger.recall(key := f"unread:{comment.id}"):  # polls overlap
+                self.warn(f"Comment {comment.id} on {ticket.key} was not read. {error}")
+                self.ledger.remember(key, "told")
+            return None
 
     def _edit_of_criteria(self, ticket: Ticket) -> str | None:
         """The event's id, if they are no longer the ones that the verdict was held to."""
@@ -151,15 +163,6 @@ class Poller:
     def _moment(self, key: str) -> datetime | None:
         stored = self.ledger.recall(key)
         return datetime.fromisoformat(stored) if stored else None
-
-
-def _command_in(comment: TicketComment) -> Command | None:
-    if comment.edited or comment.author.kind != "person":
-        return None
-    try:
-        return None if marker_of(comment.body) else parse_command(comment.body)
-    except TooLarge:
-        return None
 
 
 def _arguments(command: Command, comment: TicketComment) -> list[str]:

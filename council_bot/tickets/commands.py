@@ -1,8 +1,10 @@
 """The command in a ticket's comment."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from council_bot.change.source import MASK
 from council_bot.flows.request import Action
 from council_bot.tickets.markup import clean, stretches, uncolored, unescaped
 
@@ -19,7 +21,8 @@ _ACTIONS: tuple[Action, ...] = (
     "cancel",
     "help",
 )
-_COMMAND = re.compile(r"(/?)jira:([a-z][\w-]*)(.*)", re.IGNORECASE | re.ASCII)
+_COMMAND = re.compile(rf"(/?)jira:([a-z][\w-]*|{re.escape(MASK)})(.*)", re.IGNORECASE | re.ASCII)
+_WORD = re.compile(rf"(?:{re.escape(MASK)}|\S)+")
 # Data Center's editor writes monospace as {{{}text{}}} where it adjoins punctuation.
 _MONOSPACE = re.compile(r"\{\{(?:\{\})?|(?:\{\})?\}\}|`")
 _TICKET_NUMBER = re.compile(r"-\d+$")
@@ -32,13 +35,16 @@ class Command:
     word: str  # what followed "jira:", in lower case
 
 
-def parse_command(body: str) -> Command | None:
-    """The first command that starts a line, outside quotes and code blocks."""
+def parse_command(body: str, mask: Callable[[str], str] = str) -> Command | None:
+    """The first command that starts a line, outside quotes and code blocks.
+
+    `mask` sees the line without Jira's escapes, and before a cut or lower case could hide a secret.
+    """
     # A block leaves a mark, so that what follows it on its last line does not start a line.
     spoken = "".join("\ufffc" if block else text for block, text in stretches(clean(body)))
     for line in spoken.split("\n"):
         plain = unescaped(_MONOSPACE.sub("", uncolored(line))).strip()
-        if match := _COMMAND.match(plain[:MAX_LINE_CHARS]):
+        if _COMMAND.match(plain) and (match := _COMMAND.match(mask(plain)[:MAX_LINE_CHARS])):
             slash, word, rest = match[1], match[2].lower(), match[3].partition("\ufffc")[0]
             if not slash and _TICKET_NUMBER.search(word):
                 continue  # "Jira:PAY-12" names a ticket
@@ -49,5 +55,7 @@ def parse_command(body: str) -> Command | None:
 
 def _arguments(rest: str) -> list[str]:
     """Without the punctuation that a person puts around ids and presets; a reason keeps its own."""
-    words = re.sub(r"(?i)(?<=F-[0-9a-f]{6})[,;:.]", " ", rest.lstrip(".,:;!?")).split()
+    words: list[str] = _WORD.findall(
+        re.sub(r"(?i)(?<=F-[0-9a-f]{6})[,;:.]", " ", rest.lstrip(".,:;!?"))
+    )
     return [words[0].rstrip(".,!") or words[0]] if len(words) == 1 else words

@@ -1,7 +1,7 @@
 """Finds secrets and masks them, offline: no secret is ever tried against its service."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,8 @@ QUOTE_MARGIN = 200  # characters either side of the mask, as a minified file is 
 
 # The scanner lists the second half of a pair as a mere helper, along with hosts and user names.
 SECRET_HALF = re.compile(r"(secret|secret-access-key|security-token|passphrase|consumer-key)$")
+# Jira and Markdown editors put a backslash before these, inside a token too.
+ESCAPE = re.compile(rb"\\(?=[-_+])")
 KNOWN_RULE = "council-bot-credential"
 REMEDY = (
     "Revoke it and issue a new one, as it stays in the git history. "
@@ -59,6 +61,15 @@ class SecretScanner:
         return findings(SECRETS_SCANNER, hits)
 
     def _scan(self, data: bytes) -> list[_Secret]:
+        secrets = set(self._scan_as_written(data))
+        if gaps := [escape.start() - n for n, escape in enumerate(ESCAPE.finditer(data))]:
+            for secret in self._scan_as_written(ESCAPE.sub(b"", data)):
+                start = secret.start + bisect_right(gaps, secret.start)
+                end = secret.end + bisect_left(gaps, secret.end)
+                secrets.add(secret._replace(start=start, end=end))
+        return sorted(secrets)
+
+    def _scan_as_written(self, data: bytes) -> list[_Secret]:
         secrets = []
         # Given NULs, the scanner may read the text as UTF-16 and count offsets in that.
         for found in self._scanner.scan(data.replace(b"\0", b" ")):
@@ -73,7 +84,7 @@ class SecretScanner:
             if value in data:
                 matches = re.finditer(re.escape(value), data)
                 secrets += (_Secret(*match.span(), KNOWN_RULE) for match in matches)
-        return sorted(secrets)
+        return secrets
 
     def _hits(self, file: ChangedFile, data: bytes) -> Iterator[Hit]:
         """One for each line on which a new secret starts, and one for a new pair."""

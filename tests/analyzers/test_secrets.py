@@ -120,3 +120,8 @@ def test_a_corrupt_cache_is_rebuilt(scanner, cache, tmp_path):
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
     (tmp_path / "file").touch()
     assert SecretScanner(tmp_path / "file" / "cache").mask(TOKEN) == MASK
+
+
+def test_an_editors_escapes_do_not_hide_a_token(scanner):
+    escaped = TOKEN.replace("_", "\\_")
+    assert scanner.mask(f"\\- a\\_b {escaped} \\+c") == f"\\- a\\_b {MASK} \\+c"

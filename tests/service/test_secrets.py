@@ -3,30 +3,75 @@ import os
 import random
 import string
 
+import pytest
+
+from council_bot.change.source import MASK
 from integrations.sandbox.server import Answer
+from integrations.storage.connection import connect
 from tests.support.faults import answering, writes
 from tests.support.model import approve, concern, error, report, use
 from tests.support.reviews import FILES, headlines, standing
 from workers.logs import _Formatter
+from workers.poller import open_poller
 
 PLACES = ("code", "base", "rules", "summary", "description", "criteria", "title", "body")
-SAID = ("thread", "reason", "preset", "id", "answer", "error")
+SAID = ("thread", "reason", "preset", "id", "answer", "error", "escaped", "word")
+# Beside those of Jira, GitHub and the model, which the world sets.
+OWN_VARIABLES = (
+    *("GITEA_TOKEN", "GITLAB_TOKEN", "BITBUCKET_TOKEN", "BITBUCKET_DC_TOKEN", "COUNCIL_WEB_TOKEN"),
+    *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
+    *("CLOUDSDK_AUTH_ACCESS_TOKEN", "COUNCIL_DIGEST_WEBHOOK"),
+    *("JIRA_WEBHOOK_SECRET", "GITHUB_WEBHOOK_SECRET", "BITBUCKET_DC_WEBHOOK_SECRET"),
+)
 
 
 def token(place):
     return "ghp_" + "".join(random.Random(place).choices(string.ascii_letters + "0123456789", k=36))
 
 
-def test_no_token_reaches_a_log_a_prompt_a_comment_the_archive_or_an_error(
-    world, council_bot, caplog
+@pytest.fixture
+def credentials(world, monkeypatch, redis_url):
+    """One of each kind that the bot can be given. No scanner's rule knows their shape."""
+    values = {name: f"value-of-{name.lower()}" for name in OWN_VARIABLES}
+    for name, value in values.items():
+        monkeypatch.setenv(name, value)
+    password = "password-of-the-test-redis"
+    connect(redis_url).execute_command("ACL", "SETUSER", "default", "on", f">{password}")
+    monkeypatch.setenv("REDIS_URL", redis_url.replace("//", f"//:{password}@", 1))
+    model = os.environ["ANTHROPIC_API_KEY"]
+    yield values | {
+        "jira": world.jira.token,
+        "forge": world.github.token,
+        "model": model,
+        "redis": password,
+    }
+    connect(os.environ["REDIS_URL"]).execute_command("ACL", "SETUSER", "default", "nopass")
+
+
+@pytest.fixture
+def ledger_texts(world):
+    """All that the ledger holds after each poll. A request is deleted once it is done."""
+    texts, client = [], world.ledger.client
+    readers = {b"string": client.get, b"hash": client.hgetall}
+
+    def poll():
+        open_poller(world.wiring, world.ledger, world.now, world.warnings.append).poll()
+        for key in client.scan_iter():
+            texts.append(repr((key, readers.get(client.type(key), str)(key))))
+
+    world.poll = poll
+    return texts
+
+
+def test_no_token_reaches_a_log_a_prompt_a_comment_the_archive_the_ledger_or_an_error(
+    world, council_bot, caplog, credentials, ledger_texts
 ):
     caplog.set_level(logging.INFO, "workers")
     caplog.handler.setFormatter(_Formatter(world.wiring.loading_scanner.result().mask, plain=False))
-    own = [world.jira.token, world.github.token, os.environ["ANTHROPIC_API_KEY"]]
     planted = {place: token(place) for place in (*PLACES, *SAID)}
 
     def leak(place):
-        return " ".join([planted[place], *own])
+        return " ".join([planted[place], *credentials.values()])
 
     def script(asked):
         if asked.role == "code-reviewer" and asked.turn == 0 and not asked.ids:
@@ -38,6 +83,7 @@ def test_no_token_reaches_a_log_a_prompt_a_comment_the_archive_or_an_error(
     base = {"settings.py": f'KEY = "{leak("base")}"\n', "AGENTS.md": leak("rules")}
     world.github.push("acme/shop", "main", base)
     description = f"{leak('description')}\nh2. Acceptance criteria\n* Use {leak('criteria')}\n"
+    description += planted["escaped"].replace("_", "\\_")  # as Jira's editor writes it
     files = FILES | {"keys.py": f'KEY = "{leak("code")}"\n'}
     pull = world.pull("PAY-1", files, description, body=leak("body"))
     pull.title += f" {leak('title')}"
@@ -54,7 +100,9 @@ def test_no_token_reaches_a_log_a_prompt_a_comment_the_archive_or_an_error(
         f"dismiss {standing(world)[0].id} {leak('reason')}",
         f"dismiss {planted['id']} by design",
         f"council {planted['preset']}",
+        "council " + planted["escaped"].replace("_", "\\_"),
         world.jira.token,
+        planted["word"],
         "status",
     ):
         world.command("PAY-1", f"/jira:{command}", "lead")
@@ -69,9 +117,11 @@ def test_no_token_reaches_a_log_a_prompt_a_comment_the_archive_or_an_error(
         "comment": [call.body.decode() for call in writes(world.jira, world.github)],
         "archive": [run.model_dump_json() for run in world.runs()],
         "terminal": [result.out + result.err for result in printed],
-        "health": [world.ledger.health().model_dump_json(), *world.warnings],
+        "ledger": ledger_texts,
+        "warning": world.warnings,
     }
-    secrets = planted | dict(zip(("jira", "forge", "model"), own, strict=True))
+    secrets = planted | credentials
+    assert all(outlets[name] for name in outlets.keys() - {"warning"})
     assert len(world.runs()[0].dismissals) == 2
     assert [
         (place, outlet)
@@ -79,3 +129,10 @@ def test_no_token_reaches_a_log_a_prompt_a_comment_the_archive_or_an_error(
         for place, secret in secrets.items()
         if secret.lower() in "\n".join(texts).replace("\\", "").lower()
     ] == []
+
+
+@pytest.mark.parametrize("variable", ["GITHUB_APP_PRIVATE_KEY", "SHOP_LOGIN"])
+def test_a_credential_in_place_of_the_forges_token_is_masked_too(world, monkeypatch, variable):
+    world.configure(forges=[{"kind": "github", "url": world.github.url, "token_env": "SHOP_LOGIN"}])
+    monkeypatch.setenv(variable, "plain words of no known shape")
+    assert world.wiring.loading_scanner.result().mask("plain words of no known shape") == MASK

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from council_bot.change.source import MASK
 from council_bot.errors import TooLarge
-from council_bot.tickets.commands import Command, parse_command
+from council_bot.tickets.commands import MAX_LINE_CHARS, Command, parse_command
 from council_bot.tickets.markup import MAX_TEXT_CHARS
 
 
@@ -73,3 +74,13 @@ def test_nothing_in_a_block_is_a_command(text, block):
 @given(st.text())
 def test_nothing_below_a_command_changes_it(text):
     assert parse_command(f"/jira:council quick\n{text}") == Command("council", ["quick"], "council")
+
+
+def test_a_secret_is_masked_before_the_line_is_cut_and_stays_one_argument():
+    def mask(text):
+        return text.replace("Secret_value", MASK)
+
+    assert parse_command(r"/jira:dismiss Secret\_value x", mask).arguments == [MASK, "x"]
+    assert parse_command("/jira:Secret_value", mask).word == MASK
+    cut = parse_command("/jira:dismiss ".ljust(MAX_LINE_CHARS - 9, "a") + "Secret_value", mask)
+    assert "Secret_" not in cut.arguments[0]

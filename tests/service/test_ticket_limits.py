@@ -1,0 +1,19 @@
+from council_bot.tickets.markup import MAX_TEXT_CHARS
+from tests.support.reviews import headlines
+
+
+def test_a_comment_past_the_limit_is_named_in_the_log_once_and_holds_up_no_other(world, pull):
+    world.command("PAY-1", "/jira:status\n".ljust(MAX_TEXT_CHARS + 1, "a"))
+    world.command("PAY-1", "/jira:help")
+    [warning] = world.warnings
+    assert "on PAY-1 was not read" in warning
+    assert headlines(world) == ["Commands"]
+
+
+def test_links_past_the_limit_are_named_in_the_verdict(world, monkeypatch):
+    monkeypatch.setattr("council_bot.flows.linked.MAX_LINKED", 1)
+    world.pull("PAY-1", {"a.txt": "one\n"})
+    world.github.push("acme/shop", "more", {"b.txt": "two\n"})
+    world.jira.link_pull("PAY-1", world.github.open_pull("acme/shop", "more", "More").url)
+    world.move("PAY-1")
+    assert "Only the first 1 linked pull requests" in world.said("PAY-1")[-1]
