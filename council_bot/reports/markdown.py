@@ -36,7 +36,9 @@ def inline(text: str) -> str:
 
 
 def code(text: str) -> str:
-    return _escaped(one_line(text)) if "`" in text or not text else f"`{one_line(text)}`"
+    if text and "`" not in text:
+        return f"`{one_line(text)}`"
+    return _LIVE_AT_LINE_START.sub(r"\1\\\2", _escaped(one_line(text)))
 
 
 def block(text: str, info: str = "") -> str:

@@ -69,3 +69,10 @@ def test_a_whole_summary_has_only_our_own_markup(text):
 )
 def test_ordinary_text_and_code_spans_stay_as_they_are(text):
     assert markdown.inline(text) == text
+
+
+@pytest.mark.parametrize("text", ["/merge `", "1. `a`", "# `"])
+def test_code_that_holds_a_backtick_starts_no_block_and_no_command(text):
+    written = markdown.code(text)
+    assert PARSER.render(written) == f"<p>{text}</p>\n"
+    assert not QUICK_ACTION.search(written)
