@@ -32,6 +32,7 @@ Result = TypeVar("Result")
 
 MEMORY = PREFIX + "memory:"
 WATCHED = PREFIX + "watched"
+WATCHED_UNTIL = PREFIX + "watched-until"
 HEALTH = PREFIX + "health"
 POLLER_WOKEN = PREFIX + "poller-woken"
 UNREADABLE_WAIT = timedelta(seconds=30)  # then a newer worker may be the one to get it
@@ -118,11 +119,16 @@ class RedisLedger:
 
     @redis_faults()
     def watch(self, watch: Watch) -> None:
-        self.client.hset(WATCHED, watch.ticket_id, watch.model_dump_json())
+        """Also ends those past the retention, as no poll tells of a ticket that was deleted."""
+        now = datetime.now(UTC)
+        for ticket_id in _texts(self.client.zrangebyscore(WATCHED_UNTIL, "-inf", now.timestamp())):
+            self.unwatch(ticket_id)
+        pipeline = self.client.pipeline().hset(WATCHED, watch.ticket_id, watch.model_dump_json())
+        pipeline.zadd(WATCHED_UNTIL, {watch.ticket_id: (now + self._keep).timestamp()}).execute()
 
     @redis_faults()
     def unwatch(self, ticket_id: str) -> None:
-        self.client.hdel(WATCHED, ticket_id)
+        self.client.pipeline().hdel(WATCHED, ticket_id).zrem(WATCHED_UNTIL, ticket_id).execute()
 
     @redis_faults()
     def watched(self) -> list[Watch]:

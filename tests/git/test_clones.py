@@ -238,3 +238,12 @@ def test_pruning_drops_only_what_has_gone_unused(clones, repo, cache, fix):
     clones.prune(now + timedelta(days=31), Retention())
     assert not list(cache.glob("repositories/*"))
     assert checkout(clones, repo).change.files
+
+
+def test_objects_that_no_ref_keeps_leave_a_clone_that_stays_in_use(clones, repo, cache, fix):
+    (clone,) = cache.glob("repositories/*.git")
+    for path in [clone / "refs/kept" / fix, *clone.glob("objects/*/*")]:
+        os.utime(path, (0, 0))
+    clones.prune(datetime.now(UTC), Retention())
+    left = repo.git("--git-dir", str(clone), "cat-file", "--batch-all-objects", "--batch-check")
+    assert (repo.head in left, fix in left) == (True, False)

@@ -21,6 +21,7 @@ _T = TypeVar("_T")
 
 
 def services_for(wiring: Wiring, order: Order, analyzers: Sequence[Analyzer] = ()) -> Services:
+    wiring.tidy()  # at the start, so that a command that fails or is stopped has done it too
     return wiring.services(progress, with_model=order.calls_a_model, analyzers=analyzers)
 
 

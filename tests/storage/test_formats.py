@@ -1,0 +1,90 @@
+"""What earlier versions stored. Add a sample for a new format, and never edit an old one."""
+
+import json
+import zlib
+from datetime import date
+from pathlib import Path
+
+import pytest
+from rq import Queue
+from rq.serializers import JSONSerializer
+
+from council_bot.council.run import Run, Summary
+from council_bot.errors import Unreadable
+from council_bot.flows.job import TicketState
+from council_bot.flows.request import Request, Watch
+from council_bot.stored import decode
+from integrations.storage.connection import connect
+from integrations.storage.entries import queue_name
+from integrations.storage.ledger import RedisLedger
+from integrations.storage.redis_store import RedisArchive, RedisWallet
+from tests.support.stored import ref
+
+FORMATS = Path(__file__).parent / "formats"
+MODELS = {
+    **dict.fromkeys(["run", "review-run", "iterate-run", "ship-run", "consult-run"], Run),
+    "summary": Summary,
+    "request": Request,
+    "watch": Watch,
+    "ticket-state": TicketState,
+}
+each_document = pytest.mark.parametrize(("name", "model"), MODELS.items())
+
+
+def sample(name, number=1):
+    return json.loads((FORMATS / f"{name}-{number}.json").read_text(encoding="utf-8"))
+
+
+def as_far_as(stored, opened):
+    """Without the fields that have been added since."""
+    if isinstance(stored, dict):
+        return {key: as_far_as(stored[key], opened[key]) for key in opened if key in stored}
+    if isinstance(stored, list):
+        return [as_far_as(*pair) for pair in zip(stored, opened, strict=True)]
+    return opened
+
+
+@each_document
+def test_every_format_has_a_sample_that_opens_with_no_value_lost(name, model):
+    for number in range(1, model.model_fields["format"].default + 1):
+        stored = sample(name, number)
+        opened = decode(model, json.dumps(stored), name).model_dump(mode="json")
+        assert as_far_as(stored, opened) == stored
+
+
+@each_document
+def test_a_newer_format_is_refused(name, model):
+    newer = sample(name) | {"format": model.model_fields["format"].default + 1}
+    with pytest.raises(Unreadable, match="upgrade"):
+        decode(model, json.dumps(newer), name)
+
+
+def restore(client, keys):
+    """The sample shows compressed values as {"zlib": text}."""
+    for key, fields in keys["hash"].items():
+        for field, value in fields.items():
+            packed = isinstance(value, dict)
+            client.hset(key, field, zlib.compress(value["zlib"].encode()) if packed else value)
+    client.mset(keys["string"])
+    for key, scores in keys["zset"].items():
+        client.zadd(key, scores)
+    for kind, add in (("set", client.sadd), ("list", client.rpush)):
+        for key, values in keys[kind].items():
+            add(key, *values)
+
+
+def test_the_first_layout_in_redis_still_opens_and_its_job_can_be_claimed(redis_url):
+    client = connect(redis_url)
+    restore(client, sample("redis"))
+    ledger, archive = RedisLedger(client, 60, 1), RedisArchive(client)
+
+    queue = Queue(queue_name("reviews", "SHOP"), connection=client, serializer=JSONSerializer)
+    [job] = queue.jobs
+    request = ledger.claim(*job.args, queue.name).request
+    assert request == Request(**sample("request"))
+    assert not ledger.record(request)
+    assert ledger.watched() == [Watch(**sample("watch"))]
+    assert ledger.health().login_refused
+    [run] = archive.for_pull(ref(7))
+    assert archive.summaries(project="SHOP", decision="approved") == [run.summary()]
+    assert RedisWallet(client).spent(date(2026, 3, 2)) == 0.25

@@ -1,0 +1,100 @@
+"""Nothing that the bot keeps grows without end."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing
+from datetime import UTC, date, datetime, timedelta
+
+import pytest
+
+from council_bot.flows.request import Watch
+from council_bot.ports import Reservation
+from integrations.storage import money
+from integrations.storage.ledger import RedisLedger
+from integrations.storage.local import LocalMemory
+from integrations.storage.redis_store import RedisWallet
+from integrations.storage.sqlite import SqliteArchive, SqliteWallet
+from tests.support.reviews import FILES
+from tests.support.stored import at, stored_run
+from workers.wiring import Wiring
+
+DAY = 86_400
+
+
+def scalar(path, query):
+    with closing(sqlite3.connect(path)) as connection:
+        return connection.execute(query).fetchone()[0]
+
+
+def lasting_keys(client):
+    return {key.decode() for key in client.keys() if client.ttl(key) < 0}  # noqa: SIM118
+
+
+def test_a_pruned_archive_file_stops_growing(tmp_path):
+    archive, pages = SqliteArchive(tmp_path / "db"), []
+    for day in range(30):
+        archive.save(stored_run(str(day), day, notes=["x" * 50_000]))
+        archive.prune(at(day - 5))
+        pages.append(scalar(tmp_path / "db", "PRAGMA page_count"))
+    assert pages[-1] == pages[15]
+
+
+def test_the_wallet_forgets_old_days_and_reservations_that_were_never_settled(tmp_path):
+    wallet, first = SqliteWallet(tmp_path / "db"), date(2026, 3, 2)
+    for day in range(2 * money.KEEP_DAYS):
+        wallet.reserve(Reservation(f"run {day}", first + timedelta(days=day), 1), 5, 5)
+    assert scalar(tmp_path / "db", "SELECT count(*) FROM spending") == 2 * (money.KEEP_DAYS + 1)
+
+
+def test_every_key_of_the_wallet_in_redis_expires(client):
+    wallet, wanted = RedisWallet(client), Reservation("run", date(2026, 3, 2), 1)
+    wallet.reserve(wanted, 5, 5)
+    wallet.settle(wanted, 0.5)
+    assert client.keys()
+    assert lasting_keys(client) == set()
+
+
+def test_local_memory_deletes_what_has_expired(tmp_path, monkeypatch):
+    memory, start = LocalMemory(tmp_path, 2), time.time()
+    for day in range(10):
+        monkeypatch.setattr(time, "time", lambda day=day: start + day * DAY)
+        memory.remember(f"key {day}", "value")
+    assert scalar(tmp_path / "memory.sqlite3", "SELECT count(*) FROM memory") == 2
+
+
+def test_finished_tickets_leave_no_key_in_the_ledger_that_lasts(world):
+    world.pull("PAY-1", FILES)
+    world.move("PAY-1")
+    for command in ("status", "council fresh", "cancel"):
+        world.command("PAY-1", f"/jira:{command}")
+    world.move("PAY-1", "Done")
+    assert lasting_keys(world.ledger.client) == {"council:health", "council:queues", "rq:queues"}
+
+
+def test_the_watch_on_a_ticket_that_vanished_ends(client):
+    def watch(ticket_id):
+        return Watch(ticket_id=ticket_id, ticket_key="A-1", project="A", repositories=[], heads={})
+
+    RedisLedger(client, 60, keep_days=0).watch(watch("deleted"))
+    ledger = RedisLedger(client, 60, keep_days=1)
+    for ticket_id in ("1", "2"):
+        ledger.watch(watch(ticket_id))
+    assert sorted(each.ticket_id for each in ledger.watched()) == ["1", "2"]
+
+
+@pytest.mark.parametrize("command", ["review", "iterate", "consult"])
+def test_a_one_off_command_applies_the_retention(council_bot, model, cart, monkeypatch, command):
+    wiring = Wiring(os.environ)
+    for name, days in (("old", 181), ("recent", 179)):
+        created = datetime.now(UTC) - timedelta(days=days)
+        wiring.archive.save(stored_run(name).model_copy(update={"created_at": created}))
+    abandoned = wiring.state_dir / "git/scratch/of-a-killed-worker"
+    abandoned.mkdir(parents=True)
+    os.utime(abandoned, (0, 0))
+    monkeypatch.chdir(cart.path)
+
+    council_bot(command, ".")
+
+    assert (wiring.archive.load("old"), abandoned.exists()) == (None, False)
+    assert wiring.archive.load("recent")
