@@ -1,0 +1,52 @@
+"""The page on limits gives the code's own numbers."""
+
+import re
+
+import yaml
+
+from council_bot.change import limits
+from council_bot.config import document
+from council_bot.config.operator import Limits, Retention
+from council_bot.council import answers, overflow
+from council_bot.flows import linked
+from council_bot.tickets import commands, criteria, markup
+from integrations.analyzers import ruff, sarif_log
+from integrations.storage import money
+from tests.support.needs import ROOT
+from workers.web import webhooks
+
+PAGE = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+LIMITS = {
+    "Files in a change": limits.MAX_FILES,
+    "Lines of diff": limits.MAX_DIFF_LINES,
+    "Text of the diff": limits.MAX_DIFF_BYTES / limits.MB,
+    "The whole diff, with unread files": limits.MAX_STREAM_BYTES / limits.MB,
+    "One file": limits.MAX_FILE_BYTES / limits.MB,
+    "Lines of diff in one file": limits.MAX_FILE_LINES,
+    "One line": limits.MAX_LINE_BYTES,
+    "Analyzers' findings in a review": overflow.MAX_LISTED,
+    "Ruff's results": ruff.MAX_REPORT_BYTES / 2**20,
+    "A config file": document.MAX_BYTES / 2**10,
+    "Nesting in a config": document.MAX_DEPTH,
+    "Values in a config, with aliases spelled out": document.MAX_VALUES,
+    "A SARIF file": sarif_log.MAX_BYTES / 2**20,
+    "Nesting in SARIF": sarif_log.MAX_DEPTH,
+    "A webhook's body": webhooks.MAX_BYTES / 2**20,
+    "A ticket's description or comment": markup.MAX_TEXT_CHARS,
+    "A command's line": commands.MAX_LINE_CHARS,
+    "Commands by one person in an hour": Limits().commands_per_hour,
+    "Acceptance criteria of a ticket": criteria.MAX_CRITERIA,
+    "Pull requests linked to a ticket": linked.MAX_LINKED,
+    "Findings in one reply of a model": answers.MAX_ITEMS,
+    "Sums spent, by day and by run": money.KEEP_DAYS,
+}
+
+
+def test_each_number_in_the_tables_is_the_codes():
+    rows = re.findall(r"(?m)^\| ([^|]+) \| ([\d,]+)", PAGE)
+    assert {name: int(number.replace(",", "")) for name, number in rows} == LIMITS
+
+
+def test_the_retention_shown_is_the_default():
+    [shown] = re.findall(r"(?s)```yaml\n(.*?)```", PAGE)
+    assert yaml.safe_load(shown) == {"retention": Retention().model_dump()}
