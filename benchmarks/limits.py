@@ -61,7 +61,7 @@ class Limit(NamedTuple):
     attempt: Callable[[int], Outcome]
     sizes: tuple[int, int, int]  # at it, just past it, far past it
     message: str
-    quick: tuple[str, ...] = ("past", "far")
+    quick: tuple[str, ...] = ("past",)
 
 
 def around(limit: int, far: int) -> tuple[int, int, int]:
@@ -303,7 +303,6 @@ def all_limits(rig: Rig) -> list[Limit]:
             change(diff_bytes),
             around(limits.MAX_DIFF_BYTES, 500 * mb),
             "100 MB of text",
-            ("past",),
         ),
         Limit(
             "whole diff",
@@ -337,6 +336,7 @@ def all_limits(rig: Rig) -> list[Limit]:
             config(config_values),
             around(document.MAX_VALUES, 10**12),
             "20,000 values",
+            ("past", "far"),
         ),
         Limit(
             "SARIF size",
@@ -353,7 +353,7 @@ def all_limits(rig: Rig) -> list[Limit]:
         ),
         Limit("webhook", service.webhook, around(webhooks.MAX_BYTES, 100 * mb), "2,097,152 bytes"),
         Limit("comment", service.comment, around(MAX_TEXT_CHARS, 20 * mb), "1,000,000 characters"),
-        Limit("commands", service.commands, around(hourly, 300), "Too many commands", ("past",)),
+        Limit("commands", service.commands, around(hourly, 300), "Too many commands"),
     ]
 
 
