@@ -131,10 +131,10 @@ class Rig:
         """`entry` tells Python what to run in place of the product's own entry point."""
         return self._spawn([sys.executable, "-P", *entry, command], self.environ | environ)
 
-    def start_polling(self, entry: Sequence[str] = PRODUCT) -> Process:
+    def start_polling(self, command: str = "poll") -> Process:
         """Returns after a poll, so that what happens next is news to the bot."""
         before = self.ledger.health().polled_at
-        poller = self.start("poll", entry)
+        poller = self.start(command, PORT="0")
         self.until(
             lambda: self.ledger.health().polled_at != before, START_SECONDS, "a poll", poller
         )

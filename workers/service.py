@@ -23,6 +23,9 @@ from workers.wiring import Wiring, now
 
 log = logging.getLogger(__name__)
 
+# What every worker or job would otherwise load for itself, at a megabyte or so each.
+LATE_IMPORTS = ("integrations.checks.sandbox", "_strptime", "encodings.utf_8_sig")
+
 Children = dict[str, Callable[[], None]]
 
 
@@ -93,7 +96,8 @@ def _workers(wiring: Wiring, url: str, with_model: bool) -> Children:
     services = wiring.services(lambda message, run_id=None: None, with_model=with_model)
     if with_model:
         price_of(config.council.model, config.prices)
-    import_module("integrations.checks.sandbox")
+    for module in LATE_IMPORTS:
+        import_module(module)
     job = partial(perform, wiring, services, url)
     counts: dict[Lane, int] = {
         "commands": 1,

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 10
 STEADY_SECONDS = 5  # a child that lived this long did not fail at its start
+GC_THRESHOLD = 700  # Python's own, which the command raised while it loaded
 STOP_SECONDS = 25  # platforms kill what has not stopped after 30
 
 
@@ -47,6 +48,7 @@ def supervise(
     signals: list[int] = []
     family = [_Child(name, main) for name, main in children.items()]
     gc.freeze()  # or each child's collector would touch, and so copy, all that was preloaded
+    gc.set_threshold(GC_THRESHOLD)
     with handling(dict.fromkeys(STOP_SIGNALS, lambda number, _: signals.append(number))):
         try:
             while not signals:

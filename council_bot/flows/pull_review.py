@@ -11,6 +11,7 @@ from council_bot.flows.subject import Subject
 from council_bot.flows.threads import dismissals_in_threads
 from council_bot.ports import Checkout
 from council_bot.pulls import PullRequest, RemoteRef
+from council_bot.reports import words
 
 
 def check_out(work: Assignment, pull: PullRequest) -> Checkout:
@@ -48,6 +49,8 @@ async def review_pull(work: Assignment, subject: Subject) -> Run:
             announce(last_words, pull, "error", f"The review was {run.state}.")
         raise
     work.services.finish(run, work.guard)
+    decision, cost = words.verdict_of(run).decision, words.dollars(run.usage.cost_usd)
+    work.services.progress(f"Decided on {pull.ref.label}: {decision}, for {cost}", run.id)
     return run
 
 
