@@ -50,6 +50,12 @@ def read_file(path: Path, limit: int, what: str) -> bytes:
         ) from None
 
 
+def _check_forge(kind: str) -> None:
+    from integrations.forges.registry import kind_named
+
+    kind_named(kind)
+
+
 class Wiring:
     def __init__(self, environ: Mapping[str, str], config_path: Path | None = None) -> None:
         self.environ = {name: value for name, value in environ.items() if value.strip()}
@@ -64,7 +70,7 @@ class Wiring:
         if not (name := self.environ.get("COUNCIL_CONFIG")):
             return Config()
         content = read_file(Path(name).expanduser(), MAX_BYTES, "The config file")
-        return read_config(content, name, Catalogue)
+        return read_config(content, name, Catalogue, _check_forge)
 
     @cached_property
     def loading_scanner(self) -> Future[SecretScanner]:

@@ -8,6 +8,7 @@ from council_bot.config.document import parse
 from council_bot.config.operator import Config, Project
 from council_bot.config.reader import Key, Reader
 from council_bot.config.spelling import BadValue
+from council_bot.errors import ConfigError
 
 REPOSITORY_CONFIG = ".jira/council-config.yaml"
 
@@ -15,9 +16,20 @@ Check = Callable[[Council], object]
 """Raises `BadValue` for what the models cannot judge, such as a preset's name."""
 
 
-def read_config(content: bytes, name: str, check: Check | None = None) -> Config:
+def read_config(
+    content: bytes,
+    name: str,
+    check: Check | None = None,
+    check_forge: Callable[[str], object] = str,
+) -> Config:
+    """`check_forge` raises `ConfigError` for a kind of forge that has no adapter."""
     reader = Reader(name)
     config = reader.config(reader.entries(parse(content, name)))
+    for place, forge in enumerate(config.forges if "forges" in config.model_fields_set else ()):
+        try:
+            check_forge(forge.kind)
+        except ConfigError as error:
+            raise reader.error(("forges", str(place), "kind"), str(error)) from None
     _check(check, config.council, reader, ("council",))
     for key, project in config.projects.items():
         council = project_council(config, project)

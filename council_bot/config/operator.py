@@ -11,7 +11,7 @@ from council_bot.pulls import MergeMethod
 
 
 class ForgeSettings(Section):
-    kind: Literal["github", "gitea", "gitlab", "bitbucket", "bitbucket-dc"]
+    kind: Name
     url: Url
     """The address that people open, with any path prefix."""
     api_url: Url | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from council_bot.errors import LoginFailed, NotFound, Refused
+from council_bot.errors import LoginFailed, NotFound, Refused, TooLarge
 from council_bot.flows.assignment import Assignment
 from council_bot.pulls import PullRef, PullRequest
 from council_bot.reports.marker import marker_of
@@ -111,9 +111,12 @@ def _pulls(work: Assignment, refs: Iterable[PullRef], linked: Linked) -> list[Pu
     forges, project = work.services.forges, work.the_ticket.project
     wanted = {ref.key: ref for ref in refs if ref.key not in linked.found}
     if len(wanted) > MAX_LINKED:
-        linked.notes.append(f"Only the first {MAX_LINKED} linked pull requests were looked at.")
+        raise TooLarge(
+            f"{work.the_ticket.key} links to {len(wanted)} pull requests, and the limit is "
+            f"{MAX_LINKED}. Split the ticket, or remove links."
+        )
     pulls = []
-    for ref in list(wanted.values())[:MAX_LINKED]:
+    for ref in wanted.values():
         if not forges.allows(work.project, ref):
             setting = f"projects.{project}.repositories"
             linked.notes.append(f"Skipped {ref.label}: its repository is not in {setting}.")

@@ -45,7 +45,7 @@ class Poller:
     ledger: Ledger
     clock: Clock
     warn: Callable[[str], None]
-    mask: Callable[[str], str] = str  # for all text that goes into the ledger
+    mask: Callable[[str], str]  # for all text that goes into the ledger
     statuses: dict[str, Status] | None = None
 
     def poll(self) -> None:

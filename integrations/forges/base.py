@@ -27,6 +27,7 @@ from council_bot.pulls import (
 )
 from council_bot.reports.marker import marker_of
 from integrations.forges.client import Api, Forbidden, Rejected
+from integrations.signatures import Signature
 
 STATUS_NAME = "council"
 WITHDRAWN = "Replaced by a newer review."
@@ -36,6 +37,7 @@ NUMBER = r"(?P<number>[1-9]\d{0,11})(?:/.*|\.diff|\.patch)?"
 
 class HttpForge(ABC):
     variables: ClassVar[tuple[str, ...]]  # the first holds the token
+    webhook: ClassVar[Signature]
     pull_path: ClassVar[str]  # a pattern with the groups `repository` and `number`
     pull_ref: ClassVar[str]
     git_user: str

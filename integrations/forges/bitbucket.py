@@ -28,6 +28,7 @@ from integrations.forges import bitbucket_builds
 from integrations.forges.base import NAME, NUMBER, basic, in_order
 from integrations.forges.client import Api, Forbidden, Query, Rejected, query_of
 from integrations.forges.piecemeal import PiecemealForge
+from integrations.signatures import Signature
 
 EMAIL_VARIABLE = "BITBUCKET_EMAIL"
 MERGING_SECONDS = 10.0
@@ -39,6 +40,7 @@ _STRATEGIES = {"merge": "merge_commit", "squash": "squash", "rebase": "rebase_fa
 
 class Bitbucket(PiecemealForge):
     variables = ("BITBUCKET_TOKEN", EMAIL_VARIABLE)
+    webhook = Signature()
     dialect = Dialect(max_chars=31_000, html=False, suggestions=None, ranges=True)
     pull_path = f"/(?P<repository>{NAME}/{NAME})/pull-requests/{NUMBER}"
     git_user = "x-token-auth"

@@ -29,6 +29,7 @@ from integrations.forges import bitbucket_builds
 from integrations.forges.base import NAME, NUMBER, head_moved, segment
 from integrations.forges.client import Api, Forbidden, Query, Rejected
 from integrations.forges.piecemeal import PiecemealForge
+from integrations.signatures import Signature
 
 _STATES = {"OPEN": "open", "MERGED": "merged"}
 _STANCES = {"approve": "APPROVED", "request_changes": "NEEDS_WORK", "comment": "UNAPPROVED"}
@@ -37,6 +38,7 @@ _STRATEGIES = {"merge": "no-ff", "squash": "squash", "rebase": "rebase-ff-only"}
 
 class BitbucketDataCenter(PiecemealForge):
     variables = ("BITBUCKET_DC_TOKEN",)
+    webhook = Signature()
     dialect = Dialect(max_chars=31_000, html=False, suggestions=None, ranges=False)
     pull_path = (
         f"/(?P<home>projects|users)/(?P<key>{NAME})/repos/(?P<slug>{NAME})/pull-requests/{NUMBER}"

@@ -22,6 +22,7 @@ from council_bot.pulls import (
 from integrations.forges.base import NAME, NUMBER, WITHDRAWN, ci_result, in_order, unchangeable
 from integrations.forges.client import Api, Query, Rejected
 from integrations.forges.hub import HubForge, author_of, by_bot
+from integrations.signatures import Signature
 
 MERGE_CHECK_SECONDS = 3.0  # after a push, Gitea refuses to merge until it has looked for conflicts
 
@@ -31,6 +32,7 @@ _CI: dict[str, CiState] = {"success": "passed", "pending": "pending", "skipped":
 
 class Gitea(HubForge):
     variables = ("GITEA_TOKEN",)
+    webhook = Signature("X-Gitea-Signature", prefix="")
     dialect = Dialect(max_chars=65_000, html=True, suggestions=None, ranges=False)
     pull_path = f"/(?P<repository>{NAME}/{NAME})/pulls/{NUMBER}"
     git_user = "council-bot"

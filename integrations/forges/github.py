@@ -37,6 +37,7 @@ from integrations.forges.base import (
 from integrations.forges.client import Api, Forbidden, Rejected, by_link
 from integrations.forges.github_app import ID_VARIABLE, KEY_VARIABLE, App
 from integrations.forges.hub import HubForge, author_of, by_bot
+from integrations.signatures import Signature
 
 _STANDING = ("APPROVED", "CHANGES_REQUESTED")
 _CI: dict[str, CiState] = {
@@ -49,6 +50,7 @@ _CI: dict[str, CiState] = {
 
 class GitHub(HubForge):
     variables = ("GITHUB_TOKEN", ID_VARIABLE, KEY_VARIABLE)
+    webhook = Signature("X-Hub-Signature-256")
     dialect = Dialect(max_chars=65_000, html=True, suggestions="github", ranges=True)
     pull_path = f"/(?P<repository>{NAME}/{NAME})/pull/{NUMBER}"
     git_user = "x-access-token"

@@ -34,6 +34,7 @@ from integrations.forges.base import (
 )
 from integrations.forges.client import Api, Forbidden, Query, Rejected
 from integrations.forges.piecemeal import MAX_DESCRIPTION, PiecemealForge
+from integrations.signatures import Signature
 
 PREPARING_SECONDS = 5.0  # GitLab works out a merge request's diff some time after the push
 
@@ -46,6 +47,7 @@ _BOT = re.compile(r"(project|group)_\d+_bot|service_account_")
 
 class GitLab(PiecemealForge):
     variables = ("GITLAB_TOKEN",)
+    webhook = Signature("X-Gitlab-Token", signed=False)
     dialect = Dialect(max_chars=65_000, html=True, suggestions="gitlab", ranges=True)
     repository_pattern = f"{NAME}(?:/(?!-/){NAME})+"
     pull_path = f"/(?P<repository>{repository_pattern}?)(?:/-)?/merge_requests/{NUMBER}"

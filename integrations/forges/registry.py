@@ -4,14 +4,19 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from council_bot.config.operator import ForgeSettings
+from council_bot.config.spelling import nearest
 from council_bot.errors import ConfigError
 from council_bot.ports import Forge
 from integrations.forges import bitbucket, bitbucket_dc, gitea, github, gitlab
+from integrations.signatures import Signature
 
 
 class Kind(Protocol):
     @property
     def variables(self) -> tuple[str, ...]: ...
+
+    @property
+    def webhook(self) -> Signature: ...
 
     def __call__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> Forge: ...
 
@@ -27,16 +32,16 @@ KINDS: dict[str, Kind] = {
 
 def open_forge(settings: ForgeSettings, environ: Mapping[str, str]) -> Forge:
     """Makes no request. With no token, the forge is read anonymously."""
-    return _kind(settings)(settings, environ)
+    return kind_named(settings.kind)(settings, environ)
 
 
 def secret_variables(settings: ForgeSettings) -> tuple[str, ...]:
     """The variables that this forge reads. The first holds its token."""
-    token, *others = _kind(settings).variables
+    token, *others = kind_named(settings.kind).variables
     return (settings.token_env or token, *others)
 
 
-def _kind(settings: ForgeSettings) -> Kind:
-    if kind := KINDS.get(settings.kind):
+def kind_named(name: str) -> Kind:
+    if kind := KINDS.get(name):
         return kind
-    raise ConfigError(f"{settings.kind!r} is no kind of forge. Use one of: {', '.join(KINDS)}.")
+    raise ConfigError(f"That is no kind of forge. {nearest(name, KINDS)}")

@@ -7,10 +7,10 @@ import yaml
 from council_bot.config.council import Council
 from council_bot.config.load import REPOSITORY_CONFIG, read_config, read_repository_config
 from council_bot.config.operator import Config
-from council_bot.config.schema import schema_text
 from council_bot.config.section import Section
 from council_bot.members.catalogue import Catalogue
 from tests.support.needs import ROOT
+from workers.schema import schema_text
 
 DEFAULT = (ROOT / "config" / REPOSITORY_CONFIG).read_bytes()
 SWITCHED_ON = re.sub(rb"(?m)^( *)#(?=\w|  +- \w|  +[\w-]+:)", rb"\1", DEFAULT)
@@ -46,7 +46,7 @@ def test_the_operators_commented_settings_show_their_defaults():
 
 
 def test_the_schema_is_current():
-    hint = "python -m council_bot.config.schema > config/council-config.schema.json"
+    hint = "python -m workers.schema > config/council-config.schema.json"
     assert json.loads(SCHEMA) == json.loads(schema_text()), hint
 
 

@@ -10,10 +10,11 @@ def test_a_comment_past_the_limit_is_named_in_the_log_once_and_holds_up_no_other
     assert headlines(world) == ["Commands"]
 
 
-def test_links_past_the_limit_are_named_in_the_verdict(world, monkeypatch):
+def test_links_past_the_limit_are_refused_and_not_half_reviewed(world, monkeypatch):
     monkeypatch.setattr("council_bot.flows.linked.MAX_LINKED", 1)
     world.pull("PAY-1", {"a.txt": "one\n"})
     world.github.push("acme/shop", "more", {"b.txt": "two\n"})
     world.jira.link_pull("PAY-1", world.github.open_pull("acme/shop", "more", "More").url)
     world.move("PAY-1")
-    assert "Only the first 1 linked pull requests" in world.said("PAY-1")[-1]
+    assert "links to 2 pull requests, and the limit is 1" in world.said("PAY-1")[-1]
+    assert (world.jira.labels("PAY-1"), world.model.asked) == ([], [])

@@ -11,7 +11,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from fakeredis import FakeRedis, FakeServer
 
-from council_bot.flows.poll import Poller
 from council_bot.reports import wiki
 from council_bot.reports.marker import marker_of
 from integrations.sandbox.github import GitHubStandIn
@@ -19,6 +18,7 @@ from integrations.sandbox.jira import JiraStandIn
 from integrations.storage.entries import queue_name
 from integrations.storage.ledger import RedisLedger
 from workers.jobs import perform
+from workers.poller import open_poller
 from workers.wiring import Wiring
 
 SHOP = "acme/shop"
@@ -102,9 +102,7 @@ class World(Team):
         return pull
 
     def poll(self):
-        wiring = self.wiring
-        tracker, forges = wiring.tracker(), wiring.forges()
-        Poller(wiring.config, tracker, forges, self.ledger, self.now, self.warnings.append).poll()
+        open_poller(self.wiring, self.ledger, self.now, self.warnings.append).poll()
 
     def step(self, lane=None):
         """Run the oldest queued request as a worker would. False if there is none."""

@@ -2,12 +2,10 @@ import asyncio
 import hmac
 import os
 import secrets
-from typing import get_args
 
 import httpx2
 import pytest
 
-from council_bot.config.operator import ForgeSettings
 from council_bot.flows.poll import Poller
 from tests.support.processes import forked
 from tests.support.valkey import eventually
@@ -27,8 +25,8 @@ SENDERS = [
 ]
 
 
-def test_every_kind_of_forge_has_a_webhook():
-    assert set(SCHEMES) == {"jira", *get_args(ForgeSettings.model_fields["kind"].annotation)}
+def test_every_webhook_is_tried_here():
+    assert set(SCHEMES) == {sender for sender, *_ in SENDERS}
 
 
 @pytest.mark.parametrize(("sender", "variable", "header", "form"), SENDERS)

@@ -217,10 +217,7 @@ def init(
     ] = None,
     forge: Annotated[
         str | None,
-        typer.Option(
-            metavar="KIND",
-            help="github, gitea, gitlab, bitbucket or bitbucket-dc, where the URL does not tell.",
-        ),
+        typer.Option(metavar="KIND", help="Such as gitlab, where the URL does not tell."),
     ] = None,
     forge_url: Annotated[
         str | None,

@@ -13,7 +13,7 @@ from council_bot.errors import ConfigError
 from council_bot.ports import Tracker
 from council_bot.tickets.statuses import resolve_status
 from council_bot.tickets.ticket import Status
-from integrations.forges.registry import KINDS
+from integrations.forges.registry import KINDS, kind_named
 from workers.cli.init_repository import Address, read_address
 from workers.cli.output import progress
 
@@ -140,6 +140,5 @@ def _ask_forge(address: Address, given: Given) -> ForgeSettings:
 
 
 def _kind(answer: str) -> str:
-    if answer.lower() not in KINDS:
-        raise ConfigError(f"That is no kind of forge. {nearest(answer, KINDS)}")
+    kind_named(answer.lower())
     return answer.lower()

@@ -26,9 +26,7 @@ def run_review(wiring: Wiring, order: Order, form: Format, resume: str | None) -
     resumed = stored_run(wiring.archive, resume, "review") if resume else None
     if resumed:
         order = order.resuming(resumed)
-    code = (_review_path if order.kind == "path" else _review_remote)(wiring, order, form, resumed)
-    wiring.tidy()
-    return code
+    return (_review_path if order.kind == "path" else _review_remote)(wiring, order, form, resumed)
 
 
 def _review_path(wiring: Wiring, order: Order, form: Format, resumed: Run | None) -> int:

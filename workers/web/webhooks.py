@@ -1,33 +1,19 @@
 """Deliveries from Jira and the forges. None is ever parsed: a true one only wakes the poller."""
 
 import hmac
-from typing import NamedTuple
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
 from council_bot.errors import CouncilError, TooLarge
+from integrations.forges.registry import KINDS
+from integrations.signatures import Signature
 from workers.web.access import same_secret
 from workers.web.site import Site
 
 MAX_BYTES = 2 * 1024 * 1024  # the event of a larger delivery is found by the next poll
-
-
-class Scheme(NamedTuple):
-    header: str
-    prefix: str = "sha256="
-    signed: bool = True  # the header holds the body's HMAC-SHA256 in hex, and not the secret
-
-
-SCHEMES = {
-    "jira": Scheme("X-Hub-Signature"),
-    "github": Scheme("X-Hub-Signature-256"),
-    "gitea": Scheme("X-Gitea-Signature", prefix=""),
-    "gitlab": Scheme("X-Gitlab-Token", signed=False),
-    "bitbucket": Scheme("X-Hub-Signature"),
-    "bitbucket-dc": Scheme("X-Hub-Signature"),
-}
+SCHEMES = {"jira": Signature()} | {name: kind.webhook for name, kind in KINDS.items()}
 
 
 async def deliver(site: Site, request: Request) -> Response:
