@@ -9,16 +9,14 @@ from council_bot.council.decide import awaits_a_person
 from council_bot.council.run import Run
 from council_bot.errors import Refused, Unavailable
 from council_bot.flows.assignment import Assignment
+from council_bot.flows.doubles import remove_doubles
 from council_bot.flows.guard import persistently
-from council_bot.flows.threads import FINDING, Thread, own_marker, threads_in
+from council_bot.flows.threads import FINDING, REVIEW, SUMMARY, Thread, own_marker, threads_in
 from council_bot.pulls import PullComment, PullRequest, StatusState
 from council_bot.reports import markdown, words
 from council_bot.reports.inline import inline_comments
 from council_bot.reports.marker import stamp_markdown
 from council_bot.reports.pull import commit_status, review_body, stance, summary
-
-SUMMARY = "summary"
-REVIEW = "review-"
 
 
 def announce(work: Assignment, pull: PullRequest, state: StatusState, text: str) -> None:
@@ -60,20 +58,22 @@ class _Publisher:
     def __init__(self, work: Assignment, run: Run, change: Change | None) -> None:
         assert run.pull
         self.pull = run.pull
-        self._run = run
+        self._work, self._run = work, run
         self._verdict = words.verdict_of(run)
         self._forge = work.services.forges.of(self.pull.ref)
         self._write = work.guard.write
         self._public_url = work.services.config.web.public_url
         self._inline = inline_comments(run, change, self._forge.dialect) if change else {}
+        self._just_posted: str | None = None
 
     def comment(self) -> None:
-        comments = self._forge.comments(self.pull)
+        comments, self._just_posted = self._forge.comments(self.pull), None
         threads = [thread for thread in threads_in(comments) if thread.finding_id]
         inline = self._review(comments, {thread.finding_id or "" for thread in threads})
-        self._summarise([c for c in comments if own_marker(c) == SUMMARY], inline)
+        self._summarise(next((c for c in comments if own_marker(c) == SUMMARY), None), inline)
         for thread in threads:
             self._tend(thread)
+        remove_doubles(self._work, self.pull, comments, self._just_posted)
 
     def set_status(self) -> None:
         page = self._public_url and f"{self._public_url.rstrip('/')}/runs/{self._run.id}"
@@ -92,13 +92,13 @@ class _Publisher:
         nothing_to_say = self._verdict.decision == "incomplete" and not (earlier or new)
         if earlier == marker or nothing_to_say:
             return posted
-        body = self._stamped(review_body(self._run), marker)
+        body = self._just_posted = self._stamped(review_body(self._run), marker)
         refused = self._write(
             self._forge.submit_review, self.pull, stance(self._run), body, list(new.values())
         )
         return posted | {name for name, comment in new.items() if comment not in (refused or ())}
 
-    def _summarise(self, existing: Sequence[PullComment], inline: set[str]) -> None:
+    def _summarise(self, existing: PullComment | None, inline: set[str]) -> None:
         plan = self._run.plan
         all_inline = all(f.id in inline for f in self._verdict.findings if f.serious)
         if plan and plan.output == "inline" and all_inline and not existing:
@@ -107,11 +107,8 @@ class _Publisher:
         body = self._stamped(text, SUMMARY)
         if not existing:
             self._write(self._forge.add_comment, self.pull, body)
-        elif existing[0].body != body:
-            self._write(self._forge.edit_comment, self.pull, existing[0], body)
-        # Only a worker that was frozen in the middle of a write can have left a second.
-        for double in existing[1:]:
-            self._write(self._forge.delete_comment, self.pull, double)
+        elif existing.body != body:
+            self._write(self._forge.edit_comment, self.pull, existing, body)
 
     def _tend(self, thread: Thread) -> None:
         name, verdict = thread.finding_id, self._verdict

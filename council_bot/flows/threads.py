@@ -10,7 +10,8 @@ from council_bot.pulls import PullComment, PullRequest
 from council_bot.reports.marker import marker_of
 from council_bot.reports.text import clip
 
-FINDING = "finding-"
+# The markers of what the bot writes on a pull request, or how they begin.
+SUMMARY, REVIEW, FINDING = "summary", "review-", "finding-"
 _BY_DESIGN = re.compile(
     r"(?<!not )\b(by design|as intended|intentional|on purpose|won'?t fix|false positive)\b",
     re.IGNORECASE,

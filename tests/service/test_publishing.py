@@ -1,3 +1,4 @@
+from council_bot.flows.doubles import RETRACTED
 from integrations.sandbox.server import Answer
 from tests.support.faults import answering
 from tests.support.model import concern
@@ -102,3 +103,40 @@ def test_rules_and_config_come_from_the_base_branch_and_not_from_the_pull_reques
     world.move("PAY-1")
     assert "Money is never a float." in world.model.asked[0].shared
     assert {file.state for file in world.runs()[0].verdict.files} == {"reviewed"}
+
+
+def write_again(world, path):
+    """As a worker would that froze just before this write, and woke after another had made it."""
+    call = next(c for c, _ in world.github.log if c.method == "POST" and c.path.endswith(path))
+    assert world.github.handle(call).status < 300
+
+
+def test_what_a_frozen_worker_wrote_late_is_taken_back(world, vetoed):
+    write_again(world, "/reviews")
+    write_again(world, "/issues/1/comments")
+    assert (len(vetoed.reviews), len(vetoed.inline), len(vetoed.comments)) == (2, 2, 2)
+
+    world.command("PAY-1", "/jira:council")
+
+    assert [review.body == RETRACTED for review in vetoed.reviews] == [True, False]
+    assert (len(vetoed.inline), len(vetoed.comments)) == (1, 1)
+
+
+def test_a_late_copy_that_someone_has_answered_is_kept(world, vetoed):
+    write_again(world, "/reviews")
+    world.github.reply(vetoed, "author", vetoed.inline[-1], "Is it?")
+    world.command("PAY-1", "/jira:council")
+    assert len(vetoed.inline) == 3
+
+
+def test_a_late_approval_of_an_old_commit_does_not_stay_the_last_word(world, approved):
+    world.model.script = finds(overdraft())
+    head = world.push(approved, {"refund.py": FILES["refund.py"] + "\n"})
+    world.command("PAY-1", "/jira:council fresh")
+    write_again(world, "/reviews")
+
+    world.command("PAY-1", "/jira:council")
+
+    standing = [review for review in approved.reviews if review.body != RETRACTED]
+    assert (standing[-1].state, standing[-1].commit) == ("CHANGES_REQUESTED", head)
+    assert len({review.body for review in standing}) == len(standing)
