@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 
 from council_bot.errors import CouncilError
-from council_bot.flows.dispatch import dispatch
+from council_bot.flows.jobs.dispatch import dispatch
 from council_bot.flows.request import Later, Request
 from council_bot.flows.services import Services
 from council_bot.ports import Lease

@@ -8,7 +8,7 @@ from functools import partial
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from council_bot.errors import CouncilError
-from council_bot.flows.poll import Poller
+from council_bot.flows.jobs.poll import Poller
 from council_bot.ports import Clock, Ledger
 from workers.digest import Digester
 from workers.processes import wait_for_stop

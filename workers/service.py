@@ -8,7 +8,7 @@ from functools import partial
 from importlib import import_module
 
 from council_bot.errors import ConfigError
-from council_bot.flows.poll import review_statuses
+from council_bot.flows.jobs.poll import review_statuses
 from council_bot.flows.request import Lane
 from council_bot.members.prices import price_of
 from workers.digest import open_digest

@@ -2,7 +2,6 @@
 
 from council_bot.errors import CouncilError
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.job import Job
 from council_bot.tickets.ticket import Person
 
 
@@ -16,16 +15,14 @@ def is_entitled(work: Assignment, person: Person) -> bool:
     return _is_assignee(work, person) or _in_a_group(work, person)
 
 
-def require_entitled(job: Job, what: str) -> None:
-    work, person = job.work, job.request.author
+def require_entitled(work: Assignment, person: Person | None, what: str) -> None:
     assert person
     if not is_entitled(work, person):
         groups = f" or a member of {_groups(work)}" if work.project.groups else ""
         raise Denied(person, what, f"Ask the ticket's assignee{groups}.")
 
 
-def require_second_person(job: Job, what: str) -> None:
-    work, person = job.work, job.request.author
+def require_second_person(work: Assignment, person: Person | None, what: str) -> None:
     assert person
     if _is_assignee(work, person) or not _in_a_group(work, person):
         setting = f"projects.{work.the_ticket.project}.groups"

@@ -5,7 +5,7 @@ import pytest
 from council_bot.fixing import editor
 from council_bot.fixing.draft import Draft
 from council_bot.fixing.workshop import Workshop
-from council_bot.flows.iterate import Iteration
+from council_bot.flows.iterate.iteration import Iteration
 from integrations.git.clones import Clones
 from integrations.sandbox.git_http import is_push
 from tests.support.fixing import checks, fixer_calls, mend, mended, states

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from council_bot.flows.dispatch import QUICK_FAULTS
 from council_bot.flows.guard import Guard
+from council_bot.flows.jobs.dispatch import QUICK_FAULTS
 from council_bot.ports import Reservation
 from integrations.sandbox.server import Answer
 from tests.support.faults import answering, is_write
@@ -64,7 +64,7 @@ def test_a_push_during_an_outage_of_the_forge_is_seen_after_it(world, approved):
 def test_no_outage_lasts_so_long_that_a_request_ends_unheard_of(
     world, pull, monkeypatch, service, end
 ):
-    monkeypatch.setattr("council_bot.flows.dispatch.MOST_FAULTS", 2)
+    monkeypatch.setattr("council_bot.flows.jobs.dispatch.MOST_FAULTS", 2)
     world.jira.move("PAY-1", "In Review")
     world.poll()
     with answering(getattr(world, service), Answer(503, headers={"Retry-After": "20"})):
@@ -175,7 +175,7 @@ def dying(monkeypatch):
         return result
 
     monkeypatch.setattr(Guard, "write", write_or_die)
-    monkeypatch.setattr("council_bot.flows.dispatch.MOST_CRASHES", 100)
+    monkeypatch.setattr("council_bot.flows.jobs.dispatch.MOST_CRASHES", 100)
     return deaths
 
 
@@ -215,7 +215,7 @@ def test_a_job_that_kills_every_worker_ends_with_a_notice_and_a_final_status(
     def die(*arguments):
         raise Killed
 
-    monkeypatch.setattr("council_bot.flows.pull_review.review", die)
-    monkeypatch.setattr("council_bot.flows.dispatch.MOST_CRASHES", 2)
+    monkeypatch.setattr("council_bot.flows.review.pull.review", die)
+    monkeypatch.setattr("council_bot.flows.jobs.dispatch.MOST_CRASHES", 2)
     world.move("PAY-1")
     assert (headlines(world), world.status(pull)) == (["Could not review"], "error")

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from council_bot.errors import ConfigError
-from council_bot.flows.poll import review_statuses
+from council_bot.flows.jobs.poll import review_statuses
 from council_bot.tickets.ticket import Status
 from integrations.sandbox.jira import JiraStandIn
 from integrations.sandbox.jira_site import STATUSES, Transition

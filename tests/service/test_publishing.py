@@ -1,4 +1,4 @@
-from council_bot.flows.doubles import RETRACTED
+from council_bot.flows.review.doubles import RETRACTED
 from integrations.sandbox.server import Answer
 from tests.support.faults import answering
 from tests.support.model import concern

@@ -22,7 +22,7 @@ def eventful(shop, monkeypatch):
         "mend": [use("edit", path="shop.py", old="# BROKEN\n", new="")],
     }
     shop.set(merge=True)
-    monkeypatch.setattr("council_bot.flows.dispatch.MOST_CRASHES", 100)
+    monkeypatch.setattr("council_bot.flows.jobs.dispatch.MOST_CRASHES", 100)
 
 
 def ships_once(shop):

@@ -11,8 +11,8 @@ import pytest
 
 from council_bot.council.run import Run
 from council_bot.errors import ConfigError, CouncilError, Unavailable
-from council_bot.flows.job import TicketState
 from council_bot.flows.request import Request, Watch
+from council_bot.flows.ticket_state import TicketState
 from council_bot.ports import Reservation
 from council_bot.stored import decode
 from integrations.storage.connection import connect

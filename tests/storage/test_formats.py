@@ -11,8 +11,8 @@ from rq.serializers import JSONSerializer
 
 from council_bot.council.run import Run, Summary
 from council_bot.errors import Unreadable
-from council_bot.flows.job import TicketState
 from council_bot.flows.request import Request, Watch
+from council_bot.flows.ticket_state import TicketState
 from council_bot.stored import decode
 from integrations.storage.connection import connect
 from integrations.storage.entries import queue_name

@@ -5,11 +5,11 @@ from functools import partial
 from council_bot.council.run import Run
 from council_bot.fixing.tasks import mechanical
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.fix_round import fix_round
 from council_bot.flows.guard import Guard
-from council_bot.flows.local_fix import Workplace, fix_in_place
-from council_bot.flows.subject import Subject
-from council_bot.flows.ticket_review import Reviewed
+from council_bot.flows.iterate.local import Workplace, fix_in_place
+from council_bot.flows.iterate.round import fix_round
+from council_bot.flows.review.subject import Subject
+from council_bot.flows.review.ticket import Reviewed
 from council_bot.reports import fixing
 from integrations.git.local import LocalCheckout, copy_of
 from workers.cli.order import Order

@@ -8,7 +8,7 @@ from council_bot.change.source import Source
 from council_bot.errors import ConfigError
 from council_bot.flows.consult import advisers, as_material, consult
 from council_bot.flows.guard import Guard
-from council_bot.flows.subject import with_repository_config
+from council_bot.flows.review.subject import with_repository_config
 from council_bot.reports import terminal
 from integrations.git.local import local_files
 from workers.cli.order import Order

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from council_bot.council.run import Run
 from council_bot.errors import ConfigError, Refused
-from council_bot.flows.iterate import Iteration
-from council_bot.flows.local_fix import LocalIteration, Workplace
-from council_bot.flows.subject import Subject
+from council_bot.flows.iterate.iteration import Iteration
+from council_bot.flows.iterate.local import LocalIteration, Workplace
+from council_bot.flows.review.subject import Subject
 from council_bot.reports import fixing
 from council_bot.reports.layout import alone
 from council_bot.reports.outcome import TicketOutcome

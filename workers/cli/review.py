@@ -5,12 +5,12 @@ from pathlib import Path
 from council_bot.council.run import Run
 from council_bot.errors import ConfigError, Refused
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.estimate import estimate
 from council_bot.flows.linked import Linked
-from council_bot.flows.review import review_in_place
-from council_bot.flows.subject import Subject
-from council_bot.flows.ticket_publish import publish_ticket
-from council_bot.flows.ticket_review import prepare, publish_pulls, review_pulls
+from council_bot.flows.review.change import review_in_place
+from council_bot.flows.review.estimate import estimate
+from council_bot.flows.review.publish_ticket import publish_ticket
+from council_bot.flows.review.subject import Subject
+from council_bot.flows.review.ticket import prepare, publish_pulls, review_pulls
 from council_bot.ports import Analyzer
 from council_bot.reports.layout import alone
 from council_bot.reports.preview import preview

@@ -16,7 +16,7 @@ from council_bot.fixing.draft import Draft
 from council_bot.fixing.editor import Done, Editor
 from council_bot.fixing.shipment import Phase, Risk, Shipment, Waiting
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.pull_review import put_off_if_blocked
+from council_bot.flows.review.pull import put_off_if_blocked
 from council_bot.flows.ship.answers import put_questions
 from council_bot.flows.ship.checkpoint import checkpoint
 from council_bot.flows.ship.preflight import Base

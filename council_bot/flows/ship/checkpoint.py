@@ -12,7 +12,7 @@ from council_bot.fixing.draft import Draft
 from council_bot.fixing.shipment import Risk, Shipment
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.consult import advisers, as_material, consult
-from council_bot.flows.pull_review import put_off_if_blocked, set_aside
+from council_bot.flows.review.pull import put_off_if_blocked, set_aside
 from council_bot.members.catalogue import Catalogue
 
 API_REVIEWER = "api-reviewer"

@@ -7,16 +7,15 @@ from council_bot.errors import ConfigError, CouncilError, Refused
 from council_bot.fixing.shipment import Shipment, Waiting
 from council_bot.fixing.tasks import RED_CI, Task
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.iterate import Iteration
+from council_bot.flows.iterate.iteration import Iteration
 from council_bot.flows.linked import Linked
-from council_bot.flows.poll import entered_key
-from council_bot.flows.pull_publish import withdraw_approval
-from council_bot.flows.pull_review import check_out
-from council_bot.flows.review_job import own_move_key
+from council_bot.flows.review.publish_pull import withdraw_approval
+from council_bot.flows.review.publish_ticket import in_review, move, unlabel
+from council_bot.flows.review.pull import check_out
+from council_bot.flows.review.subject import Subject
+from council_bot.flows.review.ticket import Reviewed
 from council_bot.flows.ship.merging import undated_approvers
-from council_bot.flows.subject import Subject
-from council_bot.flows.ticket_publish import in_review, move, unlabel
-from council_bot.flows.ticket_review import Reviewed
+from council_bot.flows.ticket_state import entered_key, own_move_key
 from council_bot.pulls import CiResult, PullRequest
 from council_bot.reports import fixing
 

@@ -9,7 +9,7 @@ from council_bot.fixing.checks import NO_CHECKS
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.forges import Repo
 from council_bot.flows.linked import Linked
-from council_bot.flows.subject import with_repository_config
+from council_bot.flows.review.subject import with_repository_config
 from council_bot.members.prices import price_of
 from council_bot.ports import Repository
 

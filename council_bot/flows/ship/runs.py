@@ -3,7 +3,7 @@
 from council_bot.council.run import Run
 from council_bot.fixing.shipment import Shipment
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.job import digest
+from council_bot.flows.ticket_state import digest
 from council_bot.tickets.ticket import Ticket
 
 UNDER_WAY = ("running", "waiting")

@@ -11,6 +11,8 @@ from council_bot.fixing.shipment import Awaited, Shipment, Waiting
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.guard import persistently
 from council_bot.flows.linked import Linked
+from council_bot.flows.review.publish_ticket import publish_ticket, say
+from council_bot.flows.review.ticket import Reviewed
 from council_bot.flows.ship.answers import take_answers
 from council_bot.flows.ship.builder import Builder
 from council_bot.flows.ship.delivery import Delivery
@@ -18,8 +20,6 @@ from council_bot.flows.ship.merging import lacks_approval, merge
 from council_bot.flows.ship.opening import open_pull
 from council_bot.flows.ship.preflight import NEEDS_A_MODEL, base_of, preflight, repository_for
 from council_bot.flows.ship.runs import wish_of
-from council_bot.flows.ticket_publish import publish_ticket, say
-from council_bot.flows.ticket_review import Reviewed
 from council_bot.reports import shipping
 from council_bot.reports.ticket import verdict_comment
 

@@ -1,56 +1,17 @@
-"""A request in a worker's hands, and what the service remembers of its ticket."""
+"""A request in a worker's hands."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel
-
 from council_bot.council.plan import Flags
 from council_bot.council.run import Run
-from council_bot.errors import TooLarge
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.linked import Linked, find_pulls
 from council_bot.flows.request import Lane, Later, Request, Watch
-from council_bot.flows.ticket_publish import in_review, say
+from council_bot.flows.review.publish_ticket import in_review, say
+from council_bot.flows.ticket_state import TicketState, criteria_digest, recall_state, state_key
 from council_bot.ports import Ledger
-from council_bot.pulls import PullRef
 from council_bot.reports import wiki
-from council_bot.stored import decode
-from council_bot.tickets.criteria import read_criteria
-from council_bot.tickets.ticket import Ticket
-
-
-class TicketState(BaseModel):
-    format: int = 1
-    marker: str  # of the comment that holds the current verdict, which a push rewrites
-    marked_at: datetime
-    preset: str | None = None
-    pulls: list[PullRef] = []
-    heads: dict[str, str] = {}  # by pull request key, as its latest review began
-    criteria: str = ""  # their digest, likewise
-    revision: int = 0  # tells an edit of the criteria from the same edit made before
-
-
-def state_key(ticket_id: str) -> str:
-    return f"ticket:{ticket_id}"
-
-
-def recall_state(ledger: Ledger, ticket_id: str) -> TicketState | None:
-    stored = ledger.recall(state_key(ticket_id))
-    return decode(TicketState, stored, "A ticket's state") if stored else None
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-def criteria_digest(ticket: Ticket) -> str:
-    try:
-        criteria = read_criteria(ticket)
-    except TooLarge:
-        return "too large"  # the review tells the ticket
-    return digest(*criteria) if criteria else ""
 
 
 def cancel_key(request_id: str) -> str:

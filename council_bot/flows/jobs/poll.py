@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from council_bot.config.operator import Config
 from council_bot.errors import CouncilError, LoginFailed, TooLarge
 from council_bot.flows.forges import Forges
-from council_bot.flows.job import criteria_digest, digest, recall_state
 from council_bot.flows.request import Action, Health, Lane, Request, Watch
+from council_bot.flows.ticket_state import criteria_digest, digest, entered_key, recall_state
 from council_bot.ports import Clock, Ledger, Tracker
 from council_bot.pulls import PullRequest
 from council_bot.reports.marker import marker_of
@@ -20,10 +20,6 @@ from council_bot.tickets.ticket import Activity, Status, Ticket, TicketComment
 
 JIRA_OVERLAP = timedelta(minutes=5)  # Cloud's search can lag by minutes
 FORGE_OVERLAP = timedelta(minutes=2)
-
-
-def entered_key(ticket_id: str) -> str:
-    return f"entered:{ticket_id}"
 
 
 def review_statuses(config: Config, tracker: Tracker) -> dict[str, Status]:

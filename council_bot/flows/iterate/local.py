@@ -13,10 +13,10 @@ from council_bot.fixing.checks import NO_CHECKS
 from council_bot.fixing.draft import Draft
 from council_bot.fixing.rounds import MAX_ROUNDS, given_up, is_settled, resolved_something
 from council_bot.fixing.tasks import Task, for_finding
-from council_bot.flows.fix_setup import workshop_for
 from council_bot.flows.guard import Guard
-from council_bot.flows.review import review_in_place
-from council_bot.flows.subject import Subject
+from council_bot.flows.iterate.workshop import workshop_for
+from council_bot.flows.review.change import review_in_place
+from council_bot.flows.review.subject import Subject
 from council_bot.ports import Sandbox, WorkTree
 from council_bot.reports import fixing
 

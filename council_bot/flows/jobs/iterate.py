@@ -5,8 +5,8 @@ from functools import partial
 
 from council_bot.council.plan import Flags
 from council_bot.errors import ConfigError, HeadMoved
-from council_bot.flows.iterate import Iteration
-from council_bot.flows.job import Job
+from council_bot.flows.iterate.iteration import Iteration
+from council_bot.flows.jobs.job import Job
 
 
 def with_last_preset(job: Job) -> None:

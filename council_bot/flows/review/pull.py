@@ -5,9 +5,9 @@ from council_bot.council.history import History
 from council_bot.council.run import Run, RunState
 from council_bot.errors import Cancelled, HeadMoved, Interrupted, LeaseLost, OverBudget, Unavailable
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.pull_publish import announce
-from council_bot.flows.review import review
-from council_bot.flows.subject import Subject
+from council_bot.flows.review.change import review
+from council_bot.flows.review.publish_pull import announce
+from council_bot.flows.review.subject import Subject
 from council_bot.flows.threads import dismissals_in_threads
 from council_bot.ports import Checkout
 from council_bot.pulls import PullRequest, RemoteRef

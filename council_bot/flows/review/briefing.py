@@ -17,7 +17,7 @@ from council_bot.council.material import (
 )
 from council_bot.council.siblings import described
 from council_bot.council.verdict import Criterion
-from council_bot.flows.subject import Subject
+from council_bot.flows.review.subject import Subject
 
 
 def criteria_so_far(subject: Subject, history: History) -> list[Criterion]:

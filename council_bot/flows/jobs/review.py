@@ -8,21 +8,18 @@ from council_bot.council.criteria import strongest
 from council_bot.council.plan import Flags
 from council_bot.council.run import Run
 from council_bot.errors import ConfigError, Refused, Unavailable
-from council_bot.flows.job import Job, criteria_digest
+from council_bot.flows.jobs.job import Job
 from council_bot.flows.linked import Linked
-from council_bot.flows.pull_publish import announce, withdraw_approval
 from council_bot.flows.request import Later, Request
+from council_bot.flows.review.publish_pull import announce, withdraw_approval
+from council_bot.flows.review.publish_ticket import in_review, publish_ticket, unlabel
+from council_bot.flows.review.ticket import Reviewed, prepare, publish_pulls, review_pulls
 from council_bot.flows.ship.runs import last_shipment
-from council_bot.flows.ticket_publish import in_review, publish_ticket, unlabel
-from council_bot.flows.ticket_review import Reviewed, prepare, publish_pulls, review_pulls
+from council_bot.flows.ticket_state import criteria_digest, own_move_key
 from council_bot.reports.outcome import TicketOutcome
 
 SINGLE = "single"
 FRESH = "fresh"
-
-
-def own_move_key(ticket_id: str) -> str:
-    return f"own-move:{ticket_id}"
 
 
 def flags_of(request: Request) -> Flags:

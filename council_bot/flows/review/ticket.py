@@ -13,9 +13,9 @@ from council_bot.council.verdict import Criterion
 from council_bot.errors import Cancelled, CouncilError, HeadMoved, Interrupted
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.linked import Linked
-from council_bot.flows.pull_publish import announce, publish_pull
-from council_bot.flows.pull_review import check_out, review_pull
-from council_bot.flows.subject import Subject
+from council_bot.flows.review.publish_pull import announce, publish_pull
+from council_bot.flows.review.pull import check_out, review_pull
+from council_bot.flows.review.subject import Subject
 from council_bot.members.catalogue import AUTO
 from council_bot.pulls import PullRequest
 from council_bot.reports.outcome import TicketOutcome

@@ -11,7 +11,7 @@ from council_bot.fixing.draft import Draft
 from council_bot.fixing.editor import Editor
 from council_bot.fixing.workshop import Workshop
 from council_bot.flows.guard import Guard
-from council_bot.flows.subject import Subject
+from council_bot.flows.review.subject import Subject
 from council_bot.ports import Sandbox
 
 

@@ -7,7 +7,7 @@ from council_bot.change.triage import why_unreadable
 from council_bot.council.plan import REQUIREMENTS_REVIEWER, covers
 from council_bot.council.sitting import Sitting
 from council_bot.council.verdict import FileState
-from council_bot.flows.subject import Subject
+from council_bot.flows.review.subject import Subject
 
 UNREAD = {
     "timeout": "time ran out",

@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable
 
 from council_bot.config.spelling import nearest
-from council_bot.flows.dismiss import dismiss
-from council_bot.flows.job import Job, cancel_key
+from council_bot.flows.jobs.dismiss import dismiss
+from council_bot.flows.jobs.job import Job, cancel_key
+from council_bot.flows.jobs.review import flags_of
 from council_bot.flows.permissions import Denied, require_entitled
 from council_bot.flows.request import Action, Lane, Later, OpenRequest
-from council_bot.flows.review_job import flags_of
-from council_bot.flows.ticket_publish import say
+from council_bot.flows.review.publish_ticket import say
 from council_bot.reports import notices
 
 HOUR = 3600
@@ -43,7 +43,7 @@ async def receive(job: Job) -> Later | None:
 async def _pass_on(job: Job) -> Later:
     action = job.request.action
     if _LANES[action] == "fixes":
-        require_entitled(job, f"give /jira:{action}")
+        require_entitled(job.work, job.request.author, f"give /jira:{action}")
     else:
         flags_of(job.request)
     await say(job.work, notices.acknowledgement(job.request), only_if_new=True)
@@ -70,7 +70,7 @@ async def _cancel(job: Job) -> None:
     runs = [entry.request for entry in _under_way(job)]
     runs = [request for request in runs if request.created_at <= job.request.created_at]
     if any(request.author != author for request in runs):
-        require_entitled(job, "cancel a run")
+        require_entitled(job.work, job.request.author, "cancel a run")
     for request in runs:
         job.ledger.remember(cancel_key(request.id), author.name)
         job.ledger.wake(request.id)

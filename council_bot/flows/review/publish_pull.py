@@ -9,8 +9,8 @@ from council_bot.council.decide import awaits_a_person
 from council_bot.council.run import Run
 from council_bot.errors import Refused, Unavailable
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.doubles import remove_doubles
 from council_bot.flows.guard import persistently
+from council_bot.flows.review.doubles import remove_doubles
 from council_bot.flows.threads import FINDING, REVIEW, SUMMARY, Thread, own_marker, threads_in
 from council_bot.pulls import PullComment, PullRequest, StatusState
 from council_bot.reports import markdown, words

@@ -5,9 +5,9 @@ from council_bot.council.budget import FRAMING_TOKENS, tokens_in
 from council_bot.council.calls import Usage
 from council_bot.council.history import History
 from council_bot.council.plan import covers
-from council_bot.flows.briefing import material_for, parts_of
-from council_bot.flows.coverage import file_state
-from council_bot.flows.subject import Subject
+from council_bot.flows.review.briefing import material_for, parts_of
+from council_bot.flows.review.coverage import file_state
+from council_bot.flows.review.subject import Subject
 from council_bot.members.prices import cost, price_of
 from council_bot.reports.preview import Estimate
 

@@ -23,10 +23,10 @@ from council_bot.council.sitting import Chamber, Sitting
 from council_bot.council.verdict import Criterion, Verdict, Vote
 from council_bot.council.verifier import ruled, verify
 from council_bot.errors import ConfigError
-from council_bot.flows.briefing import criteria_so_far, material_for, parts_of
-from council_bot.flows.coverage import account_for_files
 from council_bot.flows.guard import Guard, together
-from council_bot.flows.subject import Subject
+from council_bot.flows.review.briefing import criteria_so_far, material_for, parts_of
+from council_bot.flows.review.coverage import account_for_files
+from council_bot.flows.review.subject import Subject
 
 
 class Heard(NamedTuple):

@@ -18,15 +18,15 @@ from council_bot.errors import (
     Unavailable,
 )
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.desk import receive
 from council_bot.flows.guard import Guard
-from council_bot.flows.iterate_job import iterate_ticket
-from council_bot.flows.job import Job, cancel_key
+from council_bot.flows.jobs.desk import receive
+from council_bot.flows.jobs.iterate import iterate_ticket
+from council_bot.flows.jobs.job import Job, cancel_key
+from council_bot.flows.jobs.review import end_pending, note_push, review_ticket
+from council_bot.flows.jobs.ship import ship_ticket
 from council_bot.flows.request import Action, Later, Request
-from council_bot.flows.review_job import end_pending, note_push, review_ticket
+from council_bot.flows.review.publish_ticket import unlabel
 from council_bot.flows.services import Connected
-from council_bot.flows.ship.job import ship_ticket
-from council_bot.flows.ticket_publish import unlabel
 from council_bot.ports import Lease, Ledger
 
 BUSY_SECONDS = 2
@@ -97,10 +97,8 @@ async def _run(job: Job, guard: Guard, bug: str | None) -> Later | None:
         try:
             if bug or request.crashes >= MOST_CRASHES:
                 raise CouncilError(bug or "Its worker died each time. The operator's log says why.")
-            if (request.action, request.lane) != (
-                "ship",
-                "fixes",
-            ):  # it tells of its own cancelling
+            tells_of_a_cancel_itself = (request.action, request.lane) == ("ship", "fixes")
+            if not tells_of_a_cancel_itself:
                 guard.check()
             if request.lane != "commands":
                 later = await _FLOWS[request.action](job)

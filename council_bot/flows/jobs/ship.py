@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from council_bot.flows.iterate_job import with_last_preset
-from council_bot.flows.job import Job
+from council_bot.flows.jobs.iterate import with_last_preset
+from council_bot.flows.jobs.job import Job
 from council_bot.flows.request import Later
 from council_bot.flows.ship.runs import UNDER_WAY, last_shipment, take_up
 from council_bot.flows.ship.visit import Visit

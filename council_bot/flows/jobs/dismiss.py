@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from council_bot.council.decide import awaits_a_person, decide
-from council_bot.council.finding import Finding
+from council_bot.council.decide import decide
 from council_bot.council.run import Dismissal, Run
 from council_bot.errors import ConfigError
-from council_bot.flows.job import Job
+from council_bot.flows.jobs.job import Job
+from council_bot.flows.jobs.review import republish
+from council_bot.flows.named_finding import find_finding
 from council_bot.flows.permissions import require_entitled, require_second_person
-from council_bot.flows.review_job import republish
-from council_bot.flows.ticket_publish import say
-from council_bot.reports import notices, wiki, words
+from council_bot.flows.review.publish_ticket import say
+from council_bot.reports import notices, wiki
 
 
 async def dismiss(job: Job) -> None:
-    require_entitled(job, "dismiss a finding")
+    require_entitled(job.work, job.request.author, "dismiss a finding")
     if len(job.request.arguments) < 2:
         raise ConfigError("Give the finding's id and a reason: /jira:dismiss F-1a2b3c by design")
     _refuse_early(job)
@@ -35,10 +35,10 @@ async def dismiss(job: Job) -> None:
 def _refuse_early(job: Job) -> None:
     """Before the acknowledgement, so that someone who may not is told once and no more."""
     with suppress(ConfigError):  # an unknown id is told of once any running review is over
-        if find_finding(job.latest_reviews(), job.request.arguments[0], dismissed_too=True)[
-            1
-        ].vetoes:
-            require_second_person(job, "dismiss a veto")
+        name = job.request.arguments[0]
+        _, finding = find_finding(job.latest_reviews(), name, dismissed_too=True)
+        if finding.vetoes:
+            require_second_person(job.work, job.request.author, "dismiss a veto")
 
 
 def _record(job: Job, runs: Sequence[Run]) -> Dismissal:
@@ -48,7 +48,7 @@ def _record(job: Job, runs: Sequence[Run]) -> Dismissal:
     if known := next((d for d in run.dismissals if d.finding.id == finding.id), None):
         return known
     if finding.vetoes:
-        require_second_person(job, "dismiss a veto")
+        require_second_person(job.work, job.request.author, "dismiss a veto")
     dismissal = Dismissal(
         finding=finding,
         who=job.request.author.name,
@@ -63,20 +63,3 @@ def _record(job: Job, runs: Sequence[Run]) -> Dismissal:
     run.verdict = decide(run.plan, verdict)
     job.work.services.save(run, job.work.guard)
     return dismissal
-
-
-def find_finding(
-    runs: Sequence[Run], name: str, *, dismissed_too: bool = False
-) -> tuple[Run, Finding]:
-    wanted = "f-" + name.lower().removeprefix("f-")
-    known: list[tuple[Run, Finding]] = []
-    for run in runs:
-        assert run.verdict
-        aside = [d for d in run.verdict.dropped if awaits_a_person(d) or d.cause == "dismissed"]
-        known += [(run, f) for f in (*run.verdict.findings, *(aside if dismissed_too else ()))]
-    if found := next((pair for pair in known if pair[1].id.lower() == wanted), None):
-        return found
-    standing = [f.id for run in runs for f in words.verdict_of(run).findings]
-    ids = ", ".join(standing[:20])
-    remedy = f"These stand: {ids}." if ids else "None stands; /jira:council starts a review."
-    raise ConfigError(f"There is no open finding {name}. {remedy}")

@@ -13,10 +13,10 @@ from council_bot.fixing.rounds import undoes
 from council_bot.fixing.tasks import Task
 from council_bot.fixing.workshop import Workshop
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.fix_setup import workshop_for
 from council_bot.flows.guard import persistently
-from council_bot.flows.pull_review import put_off_if_blocked, set_aside
-from council_bot.flows.subject import Subject
+from council_bot.flows.iterate.workshop import workshop_for
+from council_bot.flows.review.pull import put_off_if_blocked, set_aside
+from council_bot.flows.review.subject import Subject
 from council_bot.flows.threads import own_marker
 from council_bot.pulls import PullRequest
 from council_bot.reports import fixing

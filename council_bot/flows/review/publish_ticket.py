@@ -7,7 +7,7 @@ from council_bot.config.council import Labels
 from council_bot.errors import ConfigError, Refused
 from council_bot.flows.assignment import Assignment
 from council_bot.flows.guard import persistently
-from council_bot.flows.ticket_review import Reviewed
+from council_bot.flows.review.ticket import Reviewed
 from council_bot.reports.marker import marker_of, stamp_wiki
 from council_bot.reports.ticket import verdict_comment
 from council_bot.tickets.statuses import resolve_status

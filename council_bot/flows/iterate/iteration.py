@@ -10,13 +10,13 @@ from council_bot.errors import Cancelled, HeadMoved
 from council_bot.fixing.rounds import MAX_ROUNDS, given_up, is_settled, resolved_something
 from council_bot.fixing.tasks import Task, for_finding
 from council_bot.flows.assignment import Assignment
-from council_bot.flows.dismiss import find_finding
-from council_bot.flows.fix_round import fix_round, rounds_behind
+from council_bot.flows.iterate.round import fix_round, rounds_behind
 from council_bot.flows.linked import Linked
-from council_bot.flows.subject import Subject
+from council_bot.flows.named_finding import as_id, find_finding
+from council_bot.flows.review.publish_ticket import publish_ticket, unlabel
+from council_bot.flows.review.subject import Subject
+from council_bot.flows.review.ticket import Reviewed, prepare, publish_pulls, review_pulls
 from council_bot.flows.threads import Thread, threads_in
-from council_bot.flows.ticket_publish import publish_ticket, unlabel
-from council_bot.flows.ticket_review import Reviewed, prepare, publish_pulls, review_pulls
 from council_bot.pulls import PullRequest
 from council_bot.reports import fixing
 
@@ -115,7 +115,7 @@ class Iteration:
     def _wanted(self, runs: Sequence[Run]) -> set[str]:
         if not self.rounds():  # later, a finding that is gone has been fixed
             return {find_finding(runs, name)[1].id for name in self.ids}
-        return {"F-" + name.lower().removeprefix("f-") for name in self.ids}
+        return set(map(as_id, self.ids))
 
     def _tasks(self, subject: Subject, review: Run, wanted: set[str]) -> list[Task]:
         assert review.verdict and review.pull

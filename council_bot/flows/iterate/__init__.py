@@ -1,0 +1,1 @@
+"""Fixing findings, proving the fix, and reviewing again."""
