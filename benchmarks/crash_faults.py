@@ -128,8 +128,8 @@ class Faults:
         if (fault.kind == "second poller") != (caller.command is self._second_poller):
             return False
         if fault.kind == "second poller":
-            return not any(action == self._stop_second_poller for _, action in self._due)
-        if fault.kind == "server killed" and self._rig.server.poll() is not None:
+            return not self._is_due(self._stop_second_poller)
+        if fault.kind == "server killed" and self._is_due(self._rig.start_server):
             return False
         return caller.child not in self._frozen and bool(caller.horse or fault.moment == "poll")
 
@@ -191,6 +191,9 @@ class Faults:
 
     def _later(self, seconds: float, action: Callable[[], object]) -> None:
         self._due.append((time.monotonic() + seconds, action))
+
+    def _is_due(self, wanted: Callable[[], object]) -> bool:
+        return any(action == wanted for _, action in self._due)
 
     def _caller(self, call: Call) -> Caller | None:
         """Among the rig's own processes alone. For git, it is the work horse that ran it."""
