@@ -38,7 +38,7 @@ and avoidable_repeats is not 0.
 
 Settings that differ from the defaults: poll_seconds 1, quiet_seconds 1, fix_workers 2, sandbox
 none, one check, and no daily or hourly limit in reach. Two `work` commands run, with the default
-lease of 20 s. With --quick one runs, with a lease of 4 s, and outages and freezes are shorter.
+lease of 15 s. With --quick one runs, with a lease of 4 s, and outages and freezes are shorter.
 """
 
 import json

@@ -8,21 +8,21 @@ from council_bot.errors import CouncilError
 from council_bot.flows.jobs.dispatch import dispatch
 from council_bot.flows.request import Later, Request
 from council_bot.flows.services import Services
-from council_bot.ports import Lease
+from integrations.storage.leases import RedisLease
 from workers.wiring import Wiring
 
 log = logging.getLogger(__name__)
 
 
 def perform(
-    wiring: Wiring, services: Services, ledger_url: str, request: Request, claim: Lease
+    wiring: Wiring, services: Services, ledger_url: str, request: Request, claim: RedisLease
 ) -> Later | None:
     about = {"ticket": request.ticket_key, "request": request.id}
 
     def progress(message: str, run_id: str | None = None) -> None:
         log.info("%s", message, extra=about | {"run": run_id})
 
-    ledger = wiring.ledger(ledger_url)
+    ledger = wiring.ledger(ledger_url).under(claim)
     connected = wiring.connected(replace(services, progress=progress), ledger)
     try:
         later = asyncio.run(dispatch(connected, ledger, request, claim))

@@ -22,15 +22,15 @@ from rq.worker import DequeueStrategy
 
 from council_bot.errors import ConfigError, LeaseLost, Unavailable, Unreadable
 from council_bot.flows.request import Lane, Later, Request
-from council_bot.ports import Lease
 from integrations.storage.connection import redis_faults
 from integrations.storage.entries import queue_name
+from integrations.storage.leases import RedisLease
 from integrations.storage.ledger import Claim, RedisLedger
 from workers.processes import STOP_SIGNALS, Handler, fork, handling, reap
 
 log = logging.getLogger(__name__)
 
-Perform = Callable[[Request, Lease], Later | None]
+Perform = Callable[[Request, RedisLease], Later | None]
 
 JOB_SECONDS = 2 * 60 * 60
 GRACE_SECONDS = 3  # for a job to finish by itself after SIGTERM

@@ -144,7 +144,7 @@ council:
 #  poll_seconds: 30
 #  quiet_seconds: 120  # how long a branch must rest after a push
 #  link_wait_seconds: 600  # how long to look for a ticket's first pull request
-#  lease_seconds: 20  # how long a silent worker keeps its work
+#  lease_seconds: 15  # how long a silent worker keeps its work
 
 #retention:
 #  run_days: 180

@@ -13,6 +13,16 @@ from integrations.storage.connection import redis_faults
 
 RENEWALS_PER_TERM = 5  # so a lease outlasts an outage of nearly four fifths of its term
 
+# A lease that was taken under a claim names it, and is free once that claim is over.
+ACQUIRE = """
+local held = redis.call('GET', KEYS[1])
+if held and held ~= ARGV[1] then
+  local token, claim = string.match(held, '^%x+ (%x+) (.+)$')
+  if not claim or redis.call('GET', claim) == token then return 0 end
+end
+redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+return 1
+"""
 # With a term of 0 this releases the lease.
 EXTEND = """
 if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
@@ -21,17 +31,20 @@ return redis.call('PEXPIRE', KEYS[1], ARGV[2])
 
 
 class RedisLease:
-    def __init__(self, client: Redis, key: str, name: str, seconds: float) -> None:
+    def __init__(
+        self, client: Redis, key: str, name: str, seconds: float, claim: "RedisLease | None" = None
+    ) -> None:
         self._client: Any = client
         self._name = name
-        self.key = key
-        self.token = uuid4().hex.encode()
+        self.key: str = key
+        self.token: bytes = uuid4().hex.encode()
+        if claim:
+            self.token += b" %s %s" % (claim.token, claim.key.encode())
         self.milliseconds = max(1, round(seconds * 1000))
 
     @redis_faults()
     def acquire(self) -> bool:
-        taken = self._client.set(self.key, self.token, nx=True, px=self.milliseconds)
-        return bool(taken) or self._extend(self.milliseconds)  # ours, if the SET was sent twice
+        return bool(self._client.eval(ACQUIRE, 1, self.key, self.token, self.milliseconds))
 
     def check(self) -> None:
         """Also renews it, so that the write that follows has a whole term to land in."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -58,10 +59,18 @@ class RedisLedger:
         self.client: Any = client
         self._lease_seconds = lease_seconds
         self._keep = timedelta(days=keep_days)
+        self._claim: RedisLease | None = None
+
+    def under(self, claim: RedisLease) -> "RedisLedger":
+        """Its leases end with the claim, so a killed job's successor need not wait them out."""
+        ledger = copy(self)
+        ledger._claim = claim
+        return ledger
 
     @contextmanager
     def lease(self, name: str) -> Iterator[Lease]:
-        lease = RedisLease(self.client, f"{PREFIX}lease:{name}", name, self._lease_seconds)
+        key = f"{PREFIX}lease:{name}"
+        lease = RedisLease(self.client, key, name, self._lease_seconds, self._claim)
         if not lease.acquire():
             raise Busy(f"Another run is working on {name}. Try again when it has finished.")
         try:

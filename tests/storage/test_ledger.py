@@ -5,7 +5,7 @@ import pytest
 from rq import Queue
 from rq.serializers import JSONSerializer
 
-from council_bot.errors import CouncilError
+from council_bot.errors import Busy, CouncilError, LeaseLost
 from council_bot.flows.request import Health, Later
 from integrations.storage.entries import CLAIM, queue_key, queue_name
 from integrations.storage.ledger import RedisLedger
@@ -153,3 +153,15 @@ def test_health_and_a_webhooks_call_reach_other_processes(ledger):
     ledger.wake_poller()
     ledger.wake_poller()
     assert [ledger.poller_woken(), ledger.poller_woken()] == [True, False]
+
+
+def test_a_dead_jobs_leases_end_with_its_claim(ledger, claim):
+    with ledger.under(claim.lease).lease("pull") as orphaned:
+        with pytest.raises(Busy), ledger.lease("pull"):
+            pass
+        ledger.settle(claim, Later(claim.request))  # as its worker does when the horse dies
+
+        with ledger.under(take(ledger).lease).lease("pull") as taken:
+            taken.check()
+            with pytest.raises(LeaseLost):
+                orphaned.check()
