@@ -1,17 +1,19 @@
 """How near the service comes to the model's own pace when many tickets arrive at once. Linux only.
 
-The real `poll` and `work` commands and a real Valkey or Redis server run against the stand-ins for
-Jira and GitHub, with default settings but for the workers and the daily cap. A scripted model takes
-5 s for every call. Each ticket has a pull request of 300 lines in one repository. Every fourth has
-a fault, so its review is three calls deep (first round, deliberation, verifier); the rest are one.
+The real `up` (poller, workers and pages) and a real Valkey or Redis server run against the
+stand-ins for Jira and GitHub, with default settings but for the workers and the daily cap. A
+scripted model takes 5 s for every call. Each ticket has a pull request of 300 lines in one
+repository. Every fourth has a fault, so its review is three calls deep (first round, deliberation,
+verifier); the rest are one.
 
-A tenth of the tickets go first, over a tenth of the history. Then the whole number enter review at
-once, and the poller is woken as a webhook would wake it. The stand-ins share the machine's cores.
+A tenth of the tickets go first. Then the whole number enter review at once, and the poller is woken
+as a webhook would wake it. Each time the archive holds ten old runs for each ticket. The stand-ins
+share the machine's cores.
 
 share_of_ideal       The time that the workers would need if only the model took any, over the time
                      from the tickets' move to the last one's label.
 lost                 Tickets without the right label, status and exactly one comment.
-memory_mb            The peak of the summed PSS of poller, workers, their git and ruff, and server.
+memory_mb            The peak of the summed PSS of the server and `up`, with all their children.
 idle_poll_requests   To Jira and the forge, in one poll that finds nothing new.
 seconds_per_ticket   The median, from a worker's first look at a sound ticket to its label.
 cpu_per_ticket       Seconds, of all those processes.
@@ -226,11 +228,11 @@ def measure(rig: Rig, count: int, workers: int, fault_every: int) -> dict[str, A
 
 
 def main() -> int:
-    parser = options(__doc__, "14 tickets and 8 workers, in place of 500 and 16")
-    parser.add_argument("--tickets", type=int)
+    parser = options(__doc__, "11 tickets and 8 workers, in place of 500 and 16")
+    parser.add_argument("--tickets", type=int, help="another number of them")
     parser.add_argument("--fault-every", type=int, default=4, help="0 for no faults at all")
     chosen = parser.parse_args()
-    count, workers = (14, 8) if chosen.quick else (500, 16)
+    count, workers = (11, 8) if chosen.quick else (500, 16)
     repositories = {BUSY: "acme/shop", OTHER: "acme/site"}
     settings = {"service": {"workers": workers}, "limits": {"usd_per_day": 100_000}}
     with running_rig(repositories, ScriptedModel(sample.members), **settings) as rig:
