@@ -90,7 +90,9 @@ class Faults:
         for entry in [entry for entry in self._due if entry[0] <= time.monotonic()]:
             entry[1]()
             self._due.remove(entry)
-        if not self._second_poller and any(f.kind == "second poller" for f in self.armed):
+        # One that starts during an outage ends with an error, and a platform would start it again.
+        running = self._second_poller and self._second_poller.poll() is None
+        if not running and any(f.kind == "second poller" for f in self.armed):
             self._second_poller = self._rig.start("poll")
 
     def cuts_stream(self) -> bool:

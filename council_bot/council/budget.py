@@ -44,6 +44,7 @@ class Budget:
         prices: Mapping[str, Price],
         account: str,
         caps: tuple[float, float],
+        before_a_call: Callable[[], None],
     ) -> None:
         self._model = model
         self._wallet = wallet
@@ -51,6 +52,7 @@ class Budget:
         self._prices = prices
         self._account = account
         self._caps = caps
+        self._before_a_call = before_a_call
         self._turnstile = asyncio.Lock()  # first come, first served, so the riskiest part is first
         self._in_flight = 0
         self._landed = asyncio.Event()
@@ -89,6 +91,7 @@ class Budget:
                 await self._landed.wait()
 
     def _try(self, usd: float) -> Reservation | None:
+        self._before_a_call()
         reservation = Reservation(self._account, self._clock().date(), usd)
         try:
             self._wallet.reserve(reservation, *self._caps)

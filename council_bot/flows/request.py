@@ -29,7 +29,7 @@ class Request(BaseModel):
     arguments: list[str] = []
     author: Person | None = None  # who gave the command; None for a status change or a push
     faults: int = 0  # passing faults so far
-    crashes: int = 0  # times that its worker died
+    crashes: int = 0  # times that its worker died, or froze
     waiting_for: str | None = None
 
 

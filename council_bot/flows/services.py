@@ -76,7 +76,9 @@ class Services:
         limits = self.config.limits
         account = f"{build}:build" if build else run.id
         caps = (limits.usd_per_build if build else limits.usd_per_run, limits.usd_per_day)
-        budget = Budget(self.model, self.wallet, self.clock, self.config.prices, account, caps)
+        # A worker that wakes from a freeze must not pay for what its successor is asking.
+        prices, still_ours = self.config.prices, guard.check_leases
+        budget = Budget(self.model, self.wallet, self.clock, prices, account, caps, still_ours)
         journal = Journal(run, save, self.clock, lambda text: self.progress(text, run.id), clean)
         return Conversations(budget, journal, limits.context_tokens)
 

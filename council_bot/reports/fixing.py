@@ -62,6 +62,10 @@ def out_of_rounds(what: str) -> str:
     return f"{what} has had {MAX_ROUNDS} rounds of fixes, so it is a person's turn."
 
 
+def overtaken(what: str) -> str:
+    return f"Someone has pushed to {what} since. To have that fixed, give the command again."
+
+
 def on_the_ticket(rounds: Sequence[Run], stops: Sequence[str], outcome: TicketOutcome) -> list[str]:
     """Lines of wiki markup, to stand above that verdict."""
     dropped = (finding for run in outcome.runs for finding in words.verdict_of(run).dropped)

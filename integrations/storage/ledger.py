@@ -259,7 +259,7 @@ class RedisLedger:
 
 def _run_again(entry: Entry, claim: Claim) -> None:
     if not entry.state:
-        entry.store(claim.request)
+        entry.store(claim.request.model_copy(update={"crashes": claim.request.crashes + 1}))
     if entry.state == "running" and entry.fields[b"holder"] != claim.lease.token:
         entry.flag("again")
     elif entry.state != "queued":

@@ -168,3 +168,18 @@ def test_a_half_made_fix_whose_task_is_gone_is_not_pushed(world, faulty, monkeyp
 
     assert world.github.read(SHOP, pull.head, "app.py") == mended("overdraft") + "\n"
     assert world.github.read(SHOP, pull.head, "half.py") is None
+
+
+def test_a_resumed_run_does_not_fix_what_someone_pushed_meanwhile(world, pull, monkeypatch):
+    kill_once(monkeypatch, Iteration, "publish", after=False)
+    dying, faulty_code = Iteration.publish, world.github.read(SHOP, pull.head, "app.py")
+    world.jira.comment("PAY-1", "author", "/jira:iterate")
+    world.poll()
+    while Iteration.publish is dying:
+        assert world.step()
+
+    theirs = world.push(pull, {"app.py": faulty_code})
+
+    assert pull.head == theirs
+    assert len(world.runs("iterate")) == 1
+    assert world.jira.labels("PAY-1") == ["council-changes-requested"]

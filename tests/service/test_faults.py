@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from council_bot.errors import LeaseLost
 from council_bot.flows.guard import Guard
 from council_bot.flows.jobs.dispatch import QUICK_FAULTS
 from council_bot.ports import Reservation
 from integrations.sandbox.server import Answer
+from integrations.storage.entries import queue_name
 from tests.support.faults import answering, is_write
 from tests.support.model import approve, error, out_of_tokens, say, use
 from tests.support.reviews import GUARDED, finds, headlines, overdraft, standing
@@ -219,3 +221,42 @@ def test_a_job_that_kills_every_worker_ends_with_a_notice_and_a_final_status(
     monkeypatch.setattr("council_bot.flows.jobs.dispatch.MOST_CRASHES", 2)
     world.move("PAY-1")
     assert (headlines(world), world.status(pull)) == (["Could not review"], "error")
+
+
+def test_a_verdict_that_a_frozen_worker_withdrew_late_is_put_back(world, approved):
+    world.github.push(approved.repository, approved.branch, {"notes.md": "More.\n"})
+    world.poll()
+    [request] = [entry.request for entry in world.ledger.open_requests()]
+    frozen = world.ledger.claim(request.id, request.format, queue_name("commands", "PAY"))
+    frozen.lease.release()
+    world.settle()
+    world.settle(after=121)
+    assert headlines(world) == ["Approved"]
+
+    late = next(call for call, _ in world.jira.log if b"A new review follows" in call.body)
+    world.jira.handle(late)
+    assert not world.ledger.settle(frozen, None)
+    world.settle()
+
+    assert headlines(world) == ["Approved"]
+
+
+def test_a_late_copy_of_an_earlier_requests_comment_is_deleted(world, approved):
+    late = next(call for call, _ in world.jira.log if call.method == "POST")
+    world.jira.handle(late)
+    world.command("PAY-1", "/jira:help")
+    assert headlines(world) == ["Approved", "Commands"]
+
+
+def test_a_worker_that_lost_its_lease_begins_no_further_call(world, pull):
+    def lapse(asked):
+        for key in world.ledger.client.keys("council:lease:*"):
+            world.ledger.client.delete(key)
+        return approve(asked)
+
+    world.model.script = lapse
+    world.jira.move("PAY-1", "In Review")
+    world.poll()
+    with pytest.raises(LeaseLost):
+        world.step()
+    assert len(world.model.asked) == 1

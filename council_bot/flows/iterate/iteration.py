@@ -37,7 +37,8 @@ class Iteration:
     async def run(self) -> Reviewed:
         with self._telling_of_pushes():
             reviewed = await self.review()
-            while await self.fix(reviewed):
+            self.stops = overtaken = [fixing.overtaken(p.ref.label) for p in self._overtaken()]
+            while not overtaken and await self.fix(reviewed):
                 reviewed = await self.review()
         return reviewed
 
@@ -97,6 +98,14 @@ class Iteration:
             if run.state != "done" and run.commit == pull.head:
                 work.services.finish(run, work.guard)  # its worker died right after the push
         return [run for run in runs if run.state == "done"]
+
+    def _overtaken(self) -> Iterator[PullRequest]:
+        """Someone pushed after this request's first round, and nobody asked to have that fixed."""
+        for pull in self.linked.ready:
+            runs = self.work.runs_of(pull.ref, "iterate")
+            mine = [run for run in runs if run.occasion == self.work.marker]
+            if mine and not any(pull.head in (run.head, run.commit) for run in mine):
+                yield pull
 
     @contextmanager
     def _telling_of_pushes(self) -> Iterator[None]:

@@ -69,12 +69,15 @@ async def note_push(job: Job) -> Later | None:
     services = job.work.services
     with job.work.holding(job.ticket_lease) as job.work:
         state, ref = job.state(), services.forges.locate(url)
-        if not (state and ref and _is_due(job)) or state.heads.get(ref.key) == head:
+        if not (state and ref and _is_due(job)):
             return None
-        if _left_to_ship(job):
+        known = state.heads.get(ref.key) == head
+        if not known and _left_to_ship(job):
             return None
-        pull = services.forges.of(ref).pull(ref)
-        if pull.head != head or pull.ref.key not in job.find_pulls().found:
+        if known or (pull := services.forges.of(ref).pull(ref)).head != head:
+            # An earlier try that froze may have withdrawn the verdict which followed this push.
+            return job.later(0, "a worker", "reviews") if job.request.crashes else None
+        if pull.ref.key not in job.find_pulls().found:
             return None
         await unlabel(job.work)
         if ref.key not in state.heads:

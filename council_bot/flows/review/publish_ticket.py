@@ -21,13 +21,15 @@ async def say(
     body = stamp_wiki(wiki, work.marker)
 
     def put() -> None:
-        ours = [c for c in tracker.comments(ticket) if c.mine and marker_of(c.body) == work.marker]
-        if not ours and not only_if_there:
+        ours = [c for c in tracker.comments(ticket) if c.mine and marker_of(c.body)]
+        first = {marker_of(comment.body): comment for comment in reversed(ours)}
+        there = first.get(work.marker)
+        if not there and not only_if_there:
             write(tracker.add_comment, ticket, body)
-        elif ours and ours[0].body != body and not only_if_new:
-            write(tracker.edit_comment, ticket, ours[0].id, body)
+        elif there and there.body != body and not only_if_new:
+            write(tracker.edit_comment, ticket, there.id, body)
         # Only a worker that was frozen in the middle of a write can have left a second.
-        for double in ours[1:]:
+        for double in (c for c in ours if c is not first[marker_of(c.body)]):
             write(tracker.delete_comment, ticket, double.id)
 
     if work.guard.writes:
