@@ -6,7 +6,7 @@ import pytest
 
 from council_bot.errors import LeaseLost
 from council_bot.flows.guard import Guard
-from council_bot.flows.jobs.dispatch import QUICK_FAULTS
+from council_bot.flows.jobs.dispatch import FAULTS_UNTIL_TOLD, QUICK_FAULTS
 from council_bot.ports import Reservation
 from integrations.sandbox.server import Answer
 from integrations.storage.entries import queue_name
@@ -42,7 +42,7 @@ def test_an_outage_while_publishing_loses_nothing_and_repeats_no_call(world, pul
         getattr(world, service), Answer(status, headers={"Retry-After": "20"}), is_write
     ):
         world.move("PAY-1")
-        wait_out(world, 5)
+        wait_out(world, FAULTS_UNTIL_TOLD + 1)
         assert headlines(world) == (["Delayed"] if service == "github" else [])
     wait_out(world, 1)
     assert (headlines(world), len(pull.reviews), world.status(pull)) == (["Approved"], 1, "success")
@@ -89,7 +89,7 @@ def test_a_wrong_forge_token_is_told_at_once_and_the_review_follows_its_repair(w
 def test_an_outage_of_the_model_is_waited_out_with_one_notice(world, pull):
     world.model.script = lambda a: error(529) if a.role == "test-strategist" else approve(a)
     world.move("PAY-1")
-    wait_out(world, 5)
+    wait_out(world, FAULTS_UNTIL_TOLD + 1)
     assert (headlines(world), pull.reviews) == (["Delayed"], [])
     world.model.script = approve
     wait_out(world, 1)

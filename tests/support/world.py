@@ -113,6 +113,8 @@ class World(Team):
         if request is None:
             return False
         claim = ledger.claim(request.id, request.format, queue_name(request.lane, request.project))
+        if claim is None:  # another thread was first
+            return True
         services = wiring.services(lambda message, run_id=None: None, with_model=self.with_model)
         try:
             later = perform(wiring, services, "", claim.request, claim.lease)

@@ -31,8 +31,9 @@ from council_bot.ports import Lease, Ledger
 
 BUSY_SECONDS = 2
 BUDGET_SECONDS = 300  # other runs' reservations may free enough before the day is over
-FAULTS_UNTIL_TOLD = 4
-QUICK_FAULTS = 12  # retried within half a minute; a model's outage then ends as `incomplete`
+BACKOFF = 1.4  # gentle, as a run that meets several brief faults in a row should not stall
+FAULTS_UNTIL_TOLD = 6
+QUICK_FAULTS = 16  # retried within half a minute; a model's outage then ends as `incomplete`
 MOST_FAULTS = 300  # about a day
 MOST_CRASHES = 20
 
@@ -151,7 +152,7 @@ _VERBS: dict[Action, str] = {
 
 def _after_fault(services: Connected, request: Request, error: CouncilError) -> Later:
     services.progress(f"Trying again later: {error}")
-    pause = min(2**request.faults, 30) if request.faults < QUICK_FAULTS else 300
+    pause = min(BACKOFF**request.faults, 30) if request.faults < QUICK_FAULTS else 300
     asked = error.retry_after if isinstance(error, Unavailable) else None
     update = {"faults": request.faults + 1, "waiting_for": "an outside service to recover"}
     until = services.clock() + timedelta(seconds=max(pause, min(asked or 0, 3600)))
