@@ -17,6 +17,7 @@ memory_mb            The peak of the summed PSS of the server and `up`, with all
 idle_poll_requests   To Jira and the forge, in one poll that finds nothing new.
 seconds_per_ticket   The median, from a worker's first look at a sound ticket to its label.
 cpu_per_ticket       Seconds, of all those processes.
+stolen_cores         How much CPU a virtual machine's host gave to others meanwhile.
 other_project_wait   Seconds that a ticket of another project waits for a worker in mid-flood.
 
 It fails on a share under 0.85, a lost ticket, 800 MB, an idle poll that grew, or a wait of over
@@ -94,6 +95,10 @@ def cpu_seconds(rig: Rig) -> float:
     return sum(_of_its_family(process, "stat", with_ended_children) for process in rig.started)
 
 
+def stolen_seconds() -> float:
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 class Load:
     def __init__(self, rig: Rig, workers: int, fault_every: int) -> None:
         self.rig, self.workers, self.fault_every = rig, workers, fault_every
@@ -126,7 +131,7 @@ class Load:
     def flood(self, count: int, meanwhile: Callable[[], None] = lambda: None) -> dict[str, Any]:
         """`meanwhile` is called when every worker is busy."""
         tickets = self.open(BUSY, count)
-        cpu_before = cpu_seconds(self.rig)
+        cpu_before, stolen_before = cpu_seconds(self.rig), stolen_seconds()
         ideal = ideal_seconds(tickets, self.workers)
         began = self.send(tickets)
         give_up = began + 3 * ideal + 30
@@ -144,6 +149,7 @@ class Load:
             "ideal_seconds": ideal,
             "seconds_per_ticket": round(statistics.median(each or [seconds]), 2),
             "cpu_per_ticket": round((cpu_seconds(self.rig) - cpu_before) / count, 3),
+            "stolen_cores": round((stolen_seconds() - stolen_before) / seconds, 2),
             "idle_poll_requests": self._idle_poll_requests(),
         }
 

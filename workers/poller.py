@@ -1,10 +1,10 @@
 """The scheduler that polls, sends the digest, and queues what is due or a dead worker left."""
 
 import logging
-import threading
 from collections.abc import Callable
 from functools import partial
 
+from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from council_bot.errors import CouncilError
@@ -32,28 +32,26 @@ def run_poller(wiring: Wiring, ledger_url: str, digester: Digester | None = None
     """Until SIGTERM or SIGINT."""
     ledger, config = wiring.ledger(ledger_url), wiring.config
     poller = open_poller(wiring, ledger, now, log.warning)
-    scheduler = BackgroundScheduler(timezone="UTC", job_defaults={"misfire_grace_time": None})
-    one_at_a_time = threading.Lock()
-
-    def poll() -> None:
-        with one_at_a_time:
-            poller.poll()
+    scheduler = BackgroundScheduler(
+        timezone="UTC",
+        job_defaults={"misfire_grace_time": None},
+        executors={name: ThreadPoolExecutor(1) for name in ("polls", "sweeps", "digests")},
+    )
 
     def poll_if_woken() -> None:
         """A poll that is under way may have missed the event, so another one follows it."""
-        with one_at_a_time:
-            if ledger.poller_woken():
-                poller.poll()
+        if ledger.poller_woken():
+            poller.poll()
 
-    def every(seconds: float, action: Callable[[], None]) -> None:
+    def every(seconds: float, thread: str, action: Callable[[], None]) -> None:
         run = partial(_logging_faults, action)
-        scheduler.add_job(run, "interval", seconds=seconds, next_run_time=now())
+        scheduler.add_job(run, "interval", seconds=seconds, next_run_time=now(), executor=thread)
 
-    every(config.service.poll_seconds, poll)
-    every(WAKE_SECONDS, poll_if_woken)
-    every(SWEEP_SECONDS, lambda: ledger.sweep(now()))
+    every(config.service.poll_seconds, "polls", poller.poll)
+    every(WAKE_SECONDS, "polls", poll_if_woken)
+    every(SWEEP_SECONDS, "sweeps", lambda: ledger.sweep(now()))
     if digester:
-        every(DIGEST_SECONDS, lambda: digester.send_if_due(ledger, now()))
+        every(DIGEST_SECONDS, "digests", lambda: digester.send_if_due(ledger, now()))
     scheduler.start()
     watched = (key + " (shadow mode)" * each.shadow for key, each in config.projects.items())
     log.info("Polling %s every %g s", ", ".join(watched), config.service.poll_seconds)

@@ -23,9 +23,11 @@ end
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 return 1
 """
-# With a term of 0 this releases the lease.
+# With a term of 0 this releases the lease. One just renewed is left, as each write costs an fsync.
 EXTEND = """
 if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+local term = tonumber(ARGV[2])
+if term > 0 and redis.call('PTTL', KEYS[1]) > term * 0.9 then return 1 end
 return redis.call('PEXPIRE', KEYS[1], ARGV[2])
 """
 
@@ -47,7 +49,7 @@ class RedisLease:
         return bool(self._client.eval(ACQUIRE, 1, self.key, self.token, self.milliseconds))
 
     def check(self) -> None:
-        """Also renews it, so that the write that follows has a whole term to land in."""
+        """Also renews it, so that the write that follows has most of a term to land in."""
         if not self._extend(self.milliseconds):
             raise LeaseLost(f"The lease on {self._name} lapsed, so another worker takes over.")
 
