@@ -119,6 +119,7 @@ class Load:
             }
             opened.append(Ticket(key, self.rig.pull(key, files), faulty))
             self.tickets[self.rig.jira.issues[key].id] = opened[-1]
+        self.rig.github.hosted(self.rig.repositories[project]).git.git("pack-refs", "--all")
         return opened
 
     def send(self, tickets: list[Ticket]) -> float:

@@ -3,6 +3,9 @@
 No two of them ever write the same ref through git, so none meets another's lock file, live or
 stale. Git writes to a name of the caller's own; that file is then renamed after its commit, and
 its age says when the commit was last wanted.
+
+Each ref slows every fetch, so those files are the refs of a second git folder on the same objects,
+which only `git gc` uses. A fetch sees the few commits that were fetched last.
 """
 
 import fcntl
@@ -10,6 +13,7 @@ import os
 import secrets
 import tempfile
 import time
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,9 +27,11 @@ from integrations.git.store import Store, lay_out
 
 FIRST_FETCH_PATIENCE = 15  # seconds; then a second download beats waiting on a frozen process
 LITTER_SECONDS = 24 * 3600  # no live process holds a temporary file this long
+RECENT_REFS = 32
+KEEPER = "keeper"
 
 _LITTER = (
-    *("refs/incoming/*", "*.lock", "fast_import_crash_*"),
+    *("refs/incoming/*", "*.lock", f"{KEEPER}/*.lock", "fast_import_crash_*"),
     *("objects/*/tmp_*", "objects/pack/*.keep"),
 )
 _HOUSEKEEPING = {"gc.packRefs": "false", "gc.autoDetach": "false", "gc.writeCommitGraph": "false"}
@@ -35,7 +41,8 @@ class Clone(Store):
     def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
         super().__init__(folder, environ)
         self._environ = environ
-        self._kept = folder / "refs/kept"
+        self._kept = folder / KEEPER / "refs/kept"
+        self._recent = folder / "refs/recent"
 
     def open(self) -> None:
         try:
@@ -52,8 +59,11 @@ class Clone(Store):
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(suffix=".tmp", dir=self.folder.parent))
         lay_out(draft)
-        for name in ("kept", "incoming"):
-            (draft / "refs" / name).mkdir()
+        lay_out(draft / KEEPER)
+        remove(draft / KEEPER / "objects")
+        (draft / KEEPER / "objects").symlink_to("../objects")
+        for name in (f"{KEEPER}/refs/kept", "refs/recent", "refs/incoming"):
+            (draft / name).mkdir()
         try:
             draft.rename(self.folder)
         except OSError:  # another process was first
@@ -70,7 +80,10 @@ class Clone(Store):
                 git.run("fetch", *options, "--", remote.url, *specs)
             except GitFailed as failure:
                 raise fault(failure, remote, "fetch from") from None
-            return [self.keep(ref) for ref in refs]
+            commits = [self.keep(ref) for ref in refs]
+            for source, commit in zip(sources, commits, strict=True):
+                self._note_as_recent(source, commit)
+            return commits
 
     def need(self, remote: Remote, commit: str) -> None:
         """Only a ref shows that a commit is whole: a killed fetch can leave one without files."""
@@ -86,6 +99,11 @@ class Clone(Store):
         commit = (self.folder / ref).read_text().strip()
         (self.folder / ref).replace(self._kept / commit)
         return commit
+
+    def _note_as_recent(self, source: str, commit: str) -> None:
+        draft = self.folder / f"{self.new_ref()}.lock"  # git does not read such a name
+        draft.write_text(commit + "\n")
+        draft.replace(self._recent / str(zlib.crc32(source.encode()) % RECENT_REFS))
 
     @contextmanager
     def _first_fetch(self) -> Iterator[None]:
@@ -110,13 +128,15 @@ class Clone(Store):
             with suppress(FileNotFoundError):
                 remove(self.folder.rename(self.folder.with_name(f"{secrets.token_hex(12)}.tmp")))
             return
-        stale = [ref for ref in self._kept.glob("*") if older(ref, unused_before)]
+        refs = [*self._recent.glob("*"), *self._kept.glob("*")]
+        stale = [ref for ref in refs if older(ref, unused_before)]
         litter = [file for pattern in _LITTER for file in self.folder.glob(pattern)]
         for file in stale + [file for file in litter if older(file, now - LITTER_SECONDS)]:
             file.unlink(missing_ok=True)
         with suppress(GitFailed):  # another process is at it; the next round tries again
             when = () if stale else ("--auto",)
-            self.git.with_config(_HOUSEKEEPING).run("gc", "--quiet", *when)
+            keeper = Store(self.folder / KEEPER, self._environ)
+            keeper.git.with_config(_HOUSEKEEPING).run("gc", "--quiet", *when)
 
 
 def older(path: Path, moment: float) -> bool:

@@ -223,7 +223,11 @@ def test_a_protected_branch_is_refused_in_the_forges_words(clones, repo, fix):
 def test_pruning_drops_only_what_has_gone_unused(clones, repo, cache, fix):
     now = datetime.now(UTC)
     (clone,) = cache.glob("repositories/*.git")
-    old = [clone / "refs/kept" / fix, clone / "refs/incoming/dead.lock", cache / "scratch/dead"]
+    old = [
+        clone / "keeper/refs/kept" / fix,
+        clone / "refs/incoming/dead.lock",
+        cache / "scratch/dead",
+    ]
     old[1].touch()
     old[2].mkdir(parents=True)
     for path in old:
@@ -232,7 +236,7 @@ def test_pruning_drops_only_what_has_gone_unused(clones, repo, cache, fix):
         clones.prune(now, Retention())
         assert tree.files.read("docs/guide.md") == b"guide\n"
     assert not any(path.exists() for path in old)
-    assert (clone / "refs/kept" / repo.head).exists()
+    assert (clone / "keeper/refs/kept" / repo.head).exists()
     assert list(clone.glob("objects/pack/*.pack"))
     assert checkout(clones, repo).change.files
     clones.prune(now + timedelta(days=31), Retention())
@@ -242,8 +246,26 @@ def test_pruning_drops_only_what_has_gone_unused(clones, repo, cache, fix):
 
 def test_objects_that_no_ref_keeps_leave_a_clone_that_stays_in_use(clones, repo, cache, fix):
     (clone,) = cache.glob("repositories/*.git")
-    for path in [clone / "refs/kept" / fix, *clone.glob("objects/*/*")]:
+    for path in [clone / "keeper/refs/kept" / fix, *clone.glob("objects/*/*")]:
         os.utime(path, (0, 0))
     clones.prune(datetime.now(UTC), Retention())
     left = repo.git("--git-dir", str(clone), "cat-file", "--batch-all-objects", "--batch-check")
     assert (repo.head in left, fix in left) == (True, False)
+
+
+def test_a_fetch_sees_few_refs_and_gc_still_keeps_every_commit(clones, repo, cache, monkeypatch):
+    monkeypatch.setattr("integrations.git.cache.RECENT_REFS", 2)
+    heads = []
+    for number in range(5):
+        repo.git("switch", "-c", f"work-{number}", "main")
+        heads.append(repo.commit({"n": str(number)}))
+        checkout(clones, repo, f"work-{number}")
+    (clone,) = cache.glob("repositories/*.git")
+    assert len(repo.git("--git-dir", str(clone), "for-each-ref").splitlines()) <= 2
+
+    for path in [clone / "keeper/refs/kept" / heads[0], *clone.glob("objects/*/*")]:
+        os.utime(path, (0, 0))
+    clones.prune(datetime.now(UTC), Retention())
+
+    left = repo.git("--git-dir", str(clone), "cat-file", "--batch-all-objects", "--batch-check")
+    assert [head in left for head in heads] == [False, True, True, True, True]
