@@ -22,6 +22,11 @@ QUOTE_MARGIN = 200  # characters either side of the mask, as a minified file is 
 SECRET_HALF = re.compile(r"(secret|secret-access-key|security-token|passphrase|consumer-key)$")
 # Jira and Markdown editors put a backslash before these, inside a token too.
 ESCAPE = re.compile(rb"\\(?=[-_+])")
+# Logins as READMEs and compose files have them: a plain word on a local host, or a placeholder.
+SAMPLE_LOGIN = re.compile(
+    rb"://[\w.-]{0,64}:(?P<password>[a-z_]{1,15}\d{0,3}|(?P<placeholder>(?i:password)))@"
+    rb"(?(placeholder)|(?:[\w-]{1,64}|127\.0\.0\.1|(?:[\w-]{1,64}\.)?example\.(?:com|org))(?![\w.-]))"
+)
 KNOWN_RULE = "council-bot-credential"
 REMEDY = (
     "Revoke it and issue a new one, as it stays in the git history. "
@@ -77,6 +82,9 @@ class SecretScanner:
             if found.visible or SECRET_HALF.search(rule):
                 start, end = found.location["start_offset"], found.location["end_offset"]
                 secrets.append(_Secret(start, end, rule, second_half=not found.visible))
+        if secrets:
+            samples = [match.start("password") for match in SAMPLE_LOGIN.finditer(data)]
+            secrets = [secret for secret in secrets if not _is_a_sample(secret, samples)]
         # Alone, a second half looks like any hash.
         vendors = {_vendor(secret) for secret in secrets if not secret.second_half}
         secrets = [secret for secret in secrets if _vendor(secret) in vendors]
@@ -119,6 +127,11 @@ class SecretScanner:
 
 def _encoded(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
+
+
+def _is_a_sample(secret: _Secret, passwords: list[int]) -> bool:
+    holds_one = bisect_left(passwords, secret.start) < bisect_left(passwords, secret.end)
+    return holds_one and secret.rule.endswith(("-uri", "-connection-string"))
 
 
 def _vendor(secret: _Secret) -> str:

@@ -125,3 +125,22 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
 def test_an_editors_escapes_do_not_hide_a_token(scanner):
     escaped = TOKEN.replace("_", "\\_")
     assert scanner.mask(f"\\- a\\_b {escaped} \\+c") == f"\\- a\\_b {MASK} \\+c"
+
+
+@pytest.mark.parametrize(
+    ("login", "host", "is_secret"),
+    [
+        ("postgres:postgres", "db:5432", False),
+        ("test:test123", "localhost", False),
+        ("user:PASSWORD", "db.acme.io", False),
+        ("app:hunter2", "db.example.com", False),
+        ("app:hunter2", "db.acme.io", True),
+        ("app:hunter2", "localhost.acme.io", True),
+        (f"app:{made_up(12)}", "localhost", True),
+    ],
+)
+@pytest.mark.parametrize("scheme", ["postgres", "mongodb"])
+def test_a_sample_login_in_a_url_is_no_veto(scanner, changed, scheme, login, host, is_secret):
+    text = f"url: {scheme}://{login}@{host}/app\n"
+    assert bool(scanner.analyze(*changed({"compose.yaml": text}))) == is_secret
+    assert (MASK in scanner.mask(text)) == is_secret

@@ -91,7 +91,7 @@ def test_a_one_off_command_loads_no_redis():
         "unix://",
         "http://:{}@localhost",
         "redis://:{}/x@localhost",
-        "redis://{}:12#x@localhost",
+        "redis://{}:12#x" + "@localhost",
         "redis://:{}@localhost:port",
         "redis://:{}@localhost/zero",
         "redis://:{}@localhost?colour=red",
