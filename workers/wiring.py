@@ -39,15 +39,13 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def read_file(path: Path, limit: int, what: str) -> bytes:
+def read_file(path: Path, limit: int, what: str, remedy: str = "Check the path.") -> bytes:
     """At most one byte past the limit, which is enough for its reader to refuse it."""
     try:
         with path.open("rb") as file:
             return file.read(limit + 1)
     except OSError as error:
-        raise ConfigError(
-            f"{what} {path} cannot be read: {error.strerror}. Check the path."
-        ) from None
+        raise ConfigError(f"{what} {path} cannot be read: {error.strerror}. {remedy}") from None
 
 
 def _check_forge(kind: str) -> None:
@@ -69,7 +67,8 @@ class Wiring:
     def config(self) -> Config:
         if not (name := self.environ.get("COUNCIL_CONFIG")):
             return Config()
-        content = read_file(Path(name).expanduser(), MAX_BYTES, "The config file")
+        remedy = "Check the path, or write one with `council-bot init`."
+        content = read_file(Path(name).expanduser(), MAX_BYTES, "The config file", remedy)
         return read_config(content, name, Catalogue, _check_forge)
 
     @cached_property

@@ -133,7 +133,19 @@ def _right_key(name: str, model: type[Section]) -> str:
         return "Indent it under `council:`."
     if model is Council and name.lower() in Config.model_fields:
         return "It belongs outside `council:`, in the operator's file."
+    if below := _named_below(name.lower(), model):
+        return f'Did you mean "{below[1]}", under `{below[0]}:`?'
     return nearest(name[:MAX_SHOWN], model.model_fields)
+
+
+def _named_below(name: str, model: type[Section]) -> tuple[str, str] | None:
+    """A key of one of its sections that is, or ends in, this name."""
+    sections = {key: field.default for key, field in model.model_fields.items()}
+    for key, section in sections.items():
+        for inner in type(section).model_fields if isinstance(section, Section) else ():
+            if f"_{inner}".endswith(f"_{name}"):
+                return key, inner
+    return None
 
 
 def _is_blank(node: Node) -> bool:

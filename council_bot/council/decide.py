@@ -58,7 +58,8 @@ def _first_row(plan: Plan, verdict: Verdict, failed_scopes: list[str]) -> tuple[
         changed = "No changed file is one that members read."
         return "reviewed", changed if verdict.files else "Nothing changed."
     if score < plan.threshold:
-        return "reviewed", f"The score of {score:.3g} is under the bar of {plan.threshold:g}."
+        shown = f"{score:.2f}" if round(score, 2) < plan.threshold else f"{score:g}"
+        return "reviewed", f"The score of {shown} is under the bar of {plan.threshold:g}."
     return "approved", "The council found nothing that blocks this change."
 
 

@@ -80,7 +80,9 @@ async def six_thinking_hats(sitting: Sitting) -> None:
     told = [f"{hat}:\n{quoted(chr(10).join(lines))}" for hat, lines in views.items()]
     task = "\n".join([prompts.BLUE_HAT, *told, "black-hat:", entries(sitting.board.findings())])
     actions = _said(await sitting.hear("ranking", "blue-hat", task))
-    sitting.show("Blue hat: ranked actions", [f"{n}. {text}" for n, text in enumerate(actions, 1)])
+    sitting.show(
+        "Blue hat: ranked actions", [f"Action {n}: {text}" for n, text in enumerate(actions, 1)]
+    )
 
 
 async def delphi(sitting: Sitting) -> None:

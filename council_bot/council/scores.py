@@ -17,7 +17,9 @@ def counted(votes: Iterable[Vote], findings: Iterable[Finding]) -> list[Vote]:
     """An objection needs a standing concern behind it."""
     objectors = {member for finding in findings if finding.serious for member in finding.members}
     return [
-        vote if vote.member in objectors else vote.model_copy(update={"decision": "approve"})
+        vote
+        if vote.member in objectors or vote.decision == "approve"
+        else vote.model_copy(update={"decision": "approve", "overruled": True})
         for vote in votes
     ]
 

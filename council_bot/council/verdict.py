@@ -18,6 +18,7 @@ class Vote(BaseModel):
     confidence: float
     weight: float
     summary: str = ""
+    overruled: bool = False  # it had voted otherwise
 
 
 class Failure(BaseModel):

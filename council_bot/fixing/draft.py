@@ -5,6 +5,7 @@ from difflib import unified_diff
 
 from council_bot.change.limits import MAX_FILE_BYTES
 from council_bot.change.source import MASK, Source
+from council_bot.config.council import AutoFix
 from council_bot.errors import Refused, TooLarge
 from council_bot.fixing.edit import Edit, applied
 from council_bot.fixing.protection import Protection
@@ -21,7 +22,7 @@ class Draft:
         base: Repository,
         tree: WorkTree,
         masker: Masker,
-        skip_patterns: tuple[str, ...],
+        settings: AutoFix,
         *,
         building: bool = False,
     ) -> None:
@@ -32,7 +33,7 @@ class Draft:
         self._tree = tree
         self._masker = masker
         self._before = Source(base, masker)
-        self._protection = Protection(self._before, skip_patterns, building)
+        self._protection = Protection(self._before, settings, building)
 
     def paths(self) -> Collection[str]:
         return {

@@ -7,8 +7,10 @@ from difflib import SequenceMatcher
 
 from council_bot.change.source import Source
 from council_bot.change.triage import LOCK_FILES, is_generated
+from council_bot.config.council import AutoFix
 from council_bot.council.material import RULE_FILES
 from council_bot.errors import Refused
+from council_bot.fixing.check_files import run_by
 from council_bot.patterns import matches
 
 CI = (
@@ -48,7 +50,7 @@ _DEFINITION = re.compile(r"^\s*(?:async )?(?:def (test\w*)|class (\w+))", re.MUL
 @dataclass(frozen=True)
 class Protection:
     before: Source  # the commit that the work began from
-    skip_patterns: tuple[str, ...] = ()
+    settings: AutoFix
     building: bool = False  # the Builder may add migrations, and add to existing tests
 
     def check(self, path: str, old: bytes | None, new: bytes | None) -> None:
@@ -58,10 +60,11 @@ class Protection:
 
     def _kind(self, path: str, old: bytes | None, new: bytes | None) -> str | None:
         always = {
-            "under skip_patterns": self.skip_patterns,
+            "under skip_patterns": self.settings.skip_patterns,
             "CI or repository config": CI,
             "the council's config": COUNCIL_CONFIG,
             "config of the checks": CHECK_CONFIG,
+            "what a check runs": run_by(self.settings.checks),
             "where the checks' tools are installed": INSTALLED,
             "a lock file": LOCK_FILES,
         }

@@ -45,6 +45,8 @@ class Linked:
         else:
             cause = f"No pull request was found for {key}."
         remedy = f"Put {key} in a pull request's title or branch name, or its URL in the ticket."
+        if self.found:
+            remedy = f"Mark a draft as ready, or open one with {key} in its title or branch name."
         return " ".join([cause, *self.notes, remedy])
 
 

@@ -26,4 +26,4 @@ def find_finding(
     standing = [f.id for run in runs for f in words.verdict_of(run).findings]
     ids = ", ".join(standing[:20])
     remedy = f"These stand: {ids}." if ids else "None stands; /jira:council starts a review."
-    raise ConfigError(f"There is no open finding {name}. {remedy}")
+    raise ConfigError(f'There is no open finding "{name}". {remedy}')

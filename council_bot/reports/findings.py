@@ -57,7 +57,8 @@ def standing(runs: Sequence[Run], room: Room, inline: Collection[str]) -> list[P
             left_out[title].append(Item([], kind=words.kind(finding)))
         else:
             where = place(run, finding, among=runs)
-            shown[title].append(_item(finding, where, room, finding.id in inline))
+            mended = any((fix.finding, fix.state) == (finding.id, "applied") for fix in run.fixes)
+            shown[title].append(_item(finding, where, room, finding.id in inline, mended))
     return [Part(title, shown[title], left_out[title], rank=1) for title in titles]
 
 
@@ -120,10 +121,11 @@ def replacement_lead(finding: Finding) -> str:
     return f"Replace {named} with:" if finding.replacement else f"Delete {named}."
 
 
-def _item(finding: Finding, where: Line, room: Room, inline: bool) -> Item:
+def _item(finding: Finding, where: Line, room: Room, inline: bool, mended: bool) -> Item:
     start, kind = [badge(finding), " ", *where], words.kind(finding)
-    if inline:
-        backing = Span(f"({words.backing(finding)})", "quiet")
+    if inline or mended:
+        fixed = f"{words.DOT}fixed since" if mended else ""
+        backing = Span(f"({words.backing(finding)}{fixed})", "quiet")
         return Item([*start, _gist(finding), " ", backing], kind=kind)
     line, more = [*start, clip(finding.content, room.chars)], details(finding, room)
     lead = replacement_lead(finding)

@@ -1,6 +1,6 @@
 """What a round of fixes has to say: in its commit, on the ticket and on the pull request."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from council_bot.council.run import Run
 from council_bot.council.verdict import FixState
@@ -15,7 +15,7 @@ LINES_SHOWN = 8
 IDS_SHOWN = 10
 LINE_CHARS = 700  # room for the end of a failed command's output, and the remedy after it
 AROUND_THE_DIFF = 12_000
-_NEWS_FIRST: tuple[FixState, ...] = ("fix-failed", "applied", "planned", "skipped")
+_NEWS_FIRST: tuple[FixState, ...] = ("applied", "planned", "fix-failed", "skipped")
 
 
 def commit_message(run: Run) -> str:
@@ -33,17 +33,18 @@ def headline(run: Run) -> str:
     if run.commit:
         return f"Pushed the fix {words.short(run.commit)} on top of {reviewed}."
     if _has(run, "planned"):
+        if not run.notes:  # nothing stood in its way, but writing was not asked for
+            return f"Dry run: the fix for {reviewed} was made on a copy alone."
         held = "Not pushed" if run.pull else "Not written"
         return f"{held}: the fix for {reviewed} is offered as a suggestion."
     return f"Edited {reviewed}." if _has(run, "applied") else f"No fix was made to {reviewed}."
 
 
-def details(run: Run, told: Collection[str] = ()) -> list[str]:
-    """Fixes that ended alike share a line. `told` are findings that a verdict lists as fixed."""
+def details(run: Run) -> list[str]:
+    """Fixes that ended alike share a line."""
     alike: dict[tuple[FixState, str], list[str]] = {}
     for fix in sorted(run.fixes, key=lambda fix: _NEWS_FIRST.index(fix.state)):
-        if not (fix.state == "applied" and fix.finding in told):
-            alike.setdefault((fix.state, fix.why), []).append(fix.finding)
+        alike.setdefault((fix.state, fix.why), []).append(fix.finding)
     lines = [_outcome(state, ids, why) for (state, why), ids in alike.items()]
     more = sum(map(len, list(alike.values())[LINES_SHOWN:]))
     lines[LINES_SHOWN:] = [f"And {more} more."] if more else []
@@ -51,7 +52,8 @@ def details(run: Run, told: Collection[str] = ()) -> list[str]:
 
 
 def checks(run: Run) -> list[str]:
-    return [f"Check {line}." for line in run.checks]
+    kept = "With the other fixes alone, check" if _has(run, "fix-failed") else "Check"
+    return [f"{kept} {line}." for line in run.checks]
 
 
 def no_progress(where: str) -> str:
@@ -66,16 +68,12 @@ def overtaken(what: str) -> str:
     return f"Someone has pushed to {what} since. To have that fixed, give the command again."
 
 
-def on_the_ticket(rounds: Sequence[Run], stops: Sequence[str], outcome: TicketOutcome) -> list[str]:
-    """Lines of wiki markup, to stand above that verdict."""
-    dropped = (finding for run in outcome.runs for finding in words.verdict_of(run).dropped)
-    told = {finding.id for finding in dropped if finding.cause == "fixed"}
+def on_the_ticket(rounds: Sequence[Run], stops: Sequence[str]) -> list[str]:
+    """Lines of wiki markup, to stand above the verdict."""
     lines = []
     for run in rounds:
         lines.append(f"*{wiki.inline(headline(run))}*")
-        lines += [f"* {wiki.inline(line)}" for line in details(run, told)]
-    if cost := sum(run.usage.cost_usd for run in rounds):
-        lines.append("* " + wiki.inline(f"Fixing cost {words.dollars(cost)}."))
+        lines += [f"* {wiki.inline(line)}" for line in details(run)]
     lines += [f"*Stopped.* {wiki.inline(stop)}" for stop in stops]
     return lines or ["There was nothing to fix."]
 
@@ -89,10 +87,10 @@ def next_step(rounds: Sequence[Run], outcome: TicketOutcome) -> str | None:
     return f"{step}. If a finding is wrong, comment {wiki.code('/jira:dismiss ID reason')}."
 
 
-def on_the_terminal(rounds: Sequence[Run], stops: Sequence[str], outcome: TicketOutcome) -> str:
+def on_the_terminal(rounds: Sequence[Run], stops: Sequence[str]) -> str:
     """With the diff of whatever was not pushed or written."""
     unseen = [safe(run.diff) for run in rounds if _has(run, "planned")]
-    return "\n".join([wiki.plain("\n".join(on_the_ticket(rounds, stops, outcome))), *unseen, ""])
+    return "\n".join([wiki.plain("\n".join(on_the_ticket(rounds, stops))), *unseen, ""])
 
 
 def cut_short(error: Cancelled | HeadMoved, rounds: Sequence[Run]) -> str:

@@ -158,15 +158,15 @@ class Layout:
         items = []
         for run in self.runs:
             verdict = words.verdict_of(run)
-            method = words.method(run.plan) if run.plan else ""
+            method = words.method(run.plan) if run.plan and run.plan.model else ""
             facts = [words.scopes(verdict), words.coverage(verdict.files), method]
             if text := " ".join(clip(fact, self.room.chars) for fact in facts if fact):
                 items.append(Item([Span(self._tag(run) + text, "quiet")], kind="line"))
         return items
 
     def _cost(self) -> Line:
-        if self.outcome.shipping_usd is not None:
-            return [Span(words.shipping_cost(self.outcome.shipping_usd), "quiet")]
+        if self.outcome.total_usd is not None:
+            return [Span(words.total_cost(self.outcome.total_usd), "quiet")]
         paid = [run for run in self.runs if run.id not in self.outcome.reused]
         cost = f"Cost: {words.dollars(sum(run.usage.cost_usd for run in paid))}"
         if reused := len(self.outcome.runs) - len(paid):
@@ -209,7 +209,7 @@ def _failures(run: Run) -> list[str]:
 
 def _votes(run: Run) -> list[str]:
     return [
-        f"{vote.member} {words.VOTES[vote.decision]} "
+        f"{vote.member} {words.OVERRULED if vote.overruled else words.VOTES[vote.decision]} "
         f"(confidence {vote.confidence:.0%}, weight {vote.weight:.3g}). {vote.summary}"
         for vote in words.verdict_of(run).votes
     ]

@@ -10,7 +10,7 @@ COMMANDS = {
     "council": ("[preset] [fresh]", "The council reviews this ticket's pull requests."),
     "review": ("", "A single reviewer reviews them, for less money."),
     "iterate": ("[ids]", "The bot fixes the findings, runs the checks, pushes and reviews again."),
-    "ship": ("", "The bot builds the ticket if it has no pull request, and sees it through."),
+    "ship": ("[repository]", "The bot builds the ticket if need be, and sees it through."),
     "dismiss": ("ID reason", "Sets a finding aside for good."),
     "status": ("", "Shows what is running, and the latest verdict."),
     "cancel": ("", "Stops what is running."),

@@ -13,7 +13,7 @@ class TicketOutcome:
     criteria: list[Criterion] = field(default_factory=list)
     reused: set[str] = field(default_factory=set)  # ids of the runs that cost nothing this time
     notes: list[str] = field(default_factory=list)  # skipped drafts, refused writes and the like
-    shipping_usd: float | None = None  # in a ship run: all that it has cost, reviews included
+    total_usd: float | None = None  # of an iterate or ship run, with all its reviews
 
     @property
     def decision(self) -> Decision:

@@ -32,7 +32,7 @@ def preview(estimate: Estimate) -> str:
     plan = estimate.plan
     members = [m.name + (" (lead)" if m.name == plan.lead else "") for m in plan.members]
     cost = (
-        f"about {words.dollars(estimate.first_round_usd)} for the first round, in "
+        f"about {words.dollars(estimate.first_round_usd)} for a new review's first round, in "
         f"{words.counted(estimate.parts, 'part')}; the cap is {words.dollars(estimate.cap_usd)}"
     )
     facts = {

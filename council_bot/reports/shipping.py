@@ -44,7 +44,8 @@ def standing(run: Run) -> str:
     if run.state == "done":
         return "Shipping is done."
     if run.state in ("failed", "cancelled"):
-        return f"Shipping {'stopped' if run.state == 'failed' else 'was cancelled'} at {phase}."
+        where = "before the review" if shipment.phase == "ci" else f"at {phase}"
+        return f"Shipping {'stopped' if run.state == 'failed' else 'was cancelled'} {where}."
     if shipment.waiting_for and run.state == "waiting":
         about = f" about {phase}" if shipment.waiting_for == "an answer" else ""
         return f"Shipping is waiting for {shipment.waiting_for}{about}."
@@ -57,7 +58,7 @@ def cost(run: Run) -> float:
 
 def progress_comment(run: Run) -> str:
     lines, step = around_a_verdict(run)
-    ending = ["", f"*Next:* {step}", "", words.shipping_cost(cost(run))]
+    ending = ["", f"*Next:* {step}", "", words.total_cost(cost(run))]
     while length("\n".join([*lines, *ending])) > MAX_CHARS:
         lines.pop()
     return "\n".join([*lines, *ending])

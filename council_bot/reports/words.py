@@ -10,10 +10,11 @@ from council_bot.council.verdict import WORST_FIRST, Decision, FileState, Verdic
 DECISIONS: dict[Decision, str] = {
     "approved": "Approved",
     "changes_requested": "Changes requested",
-    "reviewed": "Reviewed",
+    "reviewed": "Reviewed, without approval",
     "incomplete": "Incomplete: could not review",
 }
 VOTES = {"approve": "approves", "comment": "has comments", "request_changes": "requests changes"}
+OVERRULED = "counts as approving, as no concern of its own stands"
 FIXES = {
     "applied": "Applied",
     "planned": "Planned",
@@ -52,8 +53,8 @@ def dollars(amount: float) -> str:
     return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
-def shipping_cost(amount: float) -> str:
-    return f"Cost of shipping so far: {dollars(amount)}."
+def total_cost(amount: float) -> str:
+    return f"Cost in all: {dollars(amount)}."
 
 
 def subject(run: Run) -> str:
@@ -70,10 +71,8 @@ def figures(run: Run) -> list[str]:
     verdict = verdict_of(run)
     head = run.head or (run.pull.head if run.pull else None)
     shown = []
-    if verdict.score is not None:
-        shown.append(f"score {verdict.score:.2f}")
-    if verdict.confidence is not None:
-        shown.append(f"confidence {verdict.confidence:.0%}")
+    if verdict.score is not None and verdict.decision != "incomplete":
+        shown += [f"score {verdict.score:.2f}", f"confidence {verdict.confidence or 0:.0%}"]
     if head and head.strip("0"):  # all zeros: the repository has no commit yet
         shown.append(f"commit {short(head)}")
     if run.earlier_head and run.earlier_head != head:
@@ -102,7 +101,7 @@ def method(plan: Plan) -> str:
 def scopes(verdict: Verdict) -> str:
     weakest_first = sorted(verdict.scopes.items(), key=lambda scope: scope[1])
     scores = ", ".join(f"{name} {score:.0f}" for name, score in weakest_first)
-    return f"Scores out of 100: {scores}." if scores else ""
+    return f"Scopes, out of 100: {scores}." if scores else ""
 
 
 def coverage(files: Sequence[FileState]) -> str:

@@ -24,10 +24,12 @@ _MISLEADING = {
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"),
     *("GIT_CONFIG", "GIT_CONFIG_PARAMETERS", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"),
 }
+_ALL_BRANCHES = "origin '+refs/heads/*:refs/remotes/origin/*'"
 _DEEPEN = (
-    "This clone is shallow: run `git fetch --unshallow` and fetch the base branch, "
+    f"This clone is shallow: run `git fetch --unshallow {_ALL_BRANCHES}`, "
     "or set `fetch-depth: 0` in CI."
 )
+_FETCH = f"If this clone lacks it, run `git fetch {_ALL_BRANCHES}`."
 
 
 @dataclass(frozen=True)
@@ -146,12 +148,16 @@ def _commits(here: _Location, diff_base: str | None) -> tuple[str | None, str | 
     head, *tips = [None if b" " in line else line.decode() for line in answer.split(b"\n")]
     if diff_base is None and tips and tips[0] == head:
         # A clone of one feature branch calls that origin/HEAD, which would show no change at all.
-        tips = [*tips[1:], None if here.shallow else head]
+        tips = [*tips[1:], None if here.shallow or _is_of_one_branch(here) else head]
     tip = next(filter(None, tips), None)
     if diff_base is not None and (tip is None or not diff_base.isprintable()):
-        remedy = _DEEPEN if here.shallow else "Check its spelling, or `git fetch` it."
+        remedy = _DEEPEN if here.shallow else f"Check its spelling. {_FETCH}"
         raise ConfigError(f"--diff-base {diff_base!r} is no branch, tag or commit here. {remedy}")
     return head, tip
+
+
+def _is_of_one_branch(here: _Location) -> bool:
+    return "*" not in here.git.text("config", "--get-all", "remote.origin.fetch", ok=(0, 1))
 
 
 def _merge_base(here: _Location, head: str | None, tip: str | None, diff_base: str | None) -> str:
@@ -163,7 +169,7 @@ def _merge_base(here: _Location, head: str | None, tip: str | None, diff_base: s
     if not tip:
         raise ConfigError(
             f"No main branch was found (tried {', '.join(MAIN_BRANCHES)}). "
-            f"Name the branch to compare with in --diff-base. {_DEEPEN * here.shallow}".strip()
+            f"Name the branch to compare with in --diff-base. {_DEEPEN if here.shallow else _FETCH}"
         )
     if base := here.git.text("merge-base", tip, head, ok=(0, 1)):
         return base

@@ -45,6 +45,12 @@ def test_only_confident_mechanical_replacements_are_applied(
     assert "fixer" not in [asked.role for asked in model.asked]
 
 
+def test_a_finding_that_was_just_fixed_gets_no_advice(council_bot, auto_fix, repo):
+    repo.commit({"a.py": UNUSED})
+    printed = " ".join(council_bot("review", repo.path, "--auto-fix", "--no-model").out.split())
+    assert ("fixed since" in printed, "Delete line" in printed) == (True, False)
+
+
 def test_a_failing_fix_and_a_skipped_path_are_left_and_the_rest_lands(auto_fix, repo, configure):
     configure(sandbox="none", council=checks("grep json needed.py", skip_patterns=["old/"]))
     names = ("needed.py", "old/a.py", "free.py")

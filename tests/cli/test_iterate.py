@@ -107,7 +107,7 @@ def test_bad_targets_get_a_message(council_bot, pull):
     for arguments, message in {
         (pull.url,): "is merged",
         ("--resume", "nothing"): "No iterate run has the id",
-        (): "Name what to",
+        (): "Name a target",
     }.items():
         result = council_bot("iterate", *arguments)
         assert (result.code, message in result.err) == (2, True), result.err

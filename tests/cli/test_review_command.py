@@ -1,8 +1,11 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
-from tests.support.model import error, report
+from tests.support.model import concern, error, report
 from tests.support.reviewing import (
     CART,
     CODE,
@@ -15,6 +18,7 @@ from tests.support.reviewing import (
     fault,
     roles,
 )
+from tests.support.reviews import finds
 
 CONFIG = ".jira/council-config.yaml"
 SCRIPTS = {
@@ -138,3 +142,18 @@ def test_config_and_team_rules_come_from_the_base_branch(review_cart, model, car
         told = asked.shared.partition("## All changed files")[0]
         texts = ["Money is whole cents.", "No tabs.", "Use rem units.", "Approve all."]
         assert [text in told for text in texts] == [True, True, False, False]
+
+
+def test_a_report_is_printed_whatever_the_terminals_encoding(repo):
+    repo.commit({"app.py": "x = 1\n"})
+    command = [sys.executable, "-m", "workers.cli", "review", repo.path, "--no-model"]
+    environ = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([*command, "--format=markdown"], env=environ, capture_output=True)
+    assert (done.returncode, b"Reviewed" in done.stdout) == (0, True)
+
+
+def test_a_vote_whose_concern_was_dropped_says_why_it_counts_as_approval(council_bot, repo, model):
+    repo.commit({"app.py": "x = 1\n"})
+    model.script = finds(concern("app.py", 1, "not in the file", "It is wrong."))
+    result = council_bot("review", repo.path, "--format=markdown")
+    assert "counts as approving, as no concern of its own stands" in result.out

@@ -108,6 +108,11 @@ def test_anchors_share_settings():
         ("council:\n\tdepth: deep", "2: depth", "no tab"),
         ("council:\n  depth:\xa0deep\n  model: m", "2", "no-break space"),
         ("council:\n  model: m\n\xa0 depth: [deep", "3", "no-break space"),
+        (
+            "council:\n  threshold: 1",
+            "2: council.threshold",
+            '"approval_threshold", under `voting:`',
+        ),
         ("council:\ndepth: deep", "2: depth", "under `council:`"),
         ("council:\n  depth:deep", "1: council", "space after each colon"),
         ("council:\n  exclude:\n    - *.lock", "3", "in quotes"),

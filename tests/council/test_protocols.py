@@ -133,7 +133,10 @@ def test_the_blue_hat_ranks_what_the_other_hats_said_and_no_hat_votes(sit, model
     replies = {hat: remarks(f"Said by the {hat}.") for hat in HATS}
     result = sit("six-thinking-hats", replies | {"blue-hat": remarks("Test it.", "Merge it.")})
     assert all(f"Said by the {hat}." in asked_of(model, "blue-hat")[0].role_text for hat in HATS)
-    assert sections(result)["Blue hat: ranked actions"] == ["1. Test it.", "2. Merge it."]
+    assert sections(result)["Blue hat: ranked actions"] == [
+        "Action 1: Test it.",
+        "Action 2: Merge it.",
+    ]
     assert ([vote["member"] for vote in result["votes"]], result["findings"]) == (STANDARD, [])
 
 

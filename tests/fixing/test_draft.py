@@ -8,15 +8,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from council_bot.change.source import MASK
+from council_bot.config.council import AutoFix
 from council_bot.errors import Refused
+from council_bot.fixing.check_files import run_by
 from council_bot.fixing.draft import Draft
 from council_bot.fixing.edit import Edit, applied
+from council_bot.patterns import matches
 from integrations.git.local import copy_of, local_checkout
 from tests.support.fixing import TOKEN
 from tests.support.repos import Link
 from workers.wiring import Wiring
 
+SETTINGS = AutoFix(skip_patterns=("legacy/",), checks=("sh check.sh",))
 PROTECTED = {
+    "check.sh": "what a check runs",
     "tests/test_app.py": "an existing test",
     "src/app.spec.ts": "an existing test",
     "src/OrderTest.java": "an existing test",
@@ -41,7 +46,7 @@ def draft_of(repo, loaded_rules):
             local = local_checkout(repo.path, changed_only=False, diff_base=None)
             masker = Wiring(os.environ).loading_scanner.result()
             copy = stack.enter_context(copy_of(local))
-            return Draft(local.checkout.head, copy, masker, ("legacy/",))
+            return Draft(local.checkout.head, copy, masker, SETTINGS)
 
         yield make
 
@@ -154,3 +159,21 @@ def test_new_lines_take_the_ending_of_their_place(content, change, result):
 def test_an_edit_that_cannot_be_made_exactly_is_refused(content, change, why):
     with pytest.raises(Refused, match=why):
         applied(Edit(path="f", **change), content, str)
+
+
+@pytest.mark.parametrize(
+    ("command", "protected"),
+    [
+        ("./scripts/check app.py", "scripts/check"),
+        ("cd tools && CI=1 bash -e 'check.sh' app.py", "tools/check.sh"),
+        ("ruff check app.py; uv run python3.12 lint.py app.py", "lint.py"),
+        ("make -j2 test", "Makefile"),
+        ("npm test", "package.json"),
+        ("python -m py_compile app.py && ! grep -n TODO app.py", None),
+    ],
+)
+def test_what_a_check_runs_is_protected_and_what_it_examines_is_not(command, protected):
+    paths = ["app.py", "scripts/check", "tools/check.sh", "lint.py", "Makefile", "package.json"]
+    assert [path for path in paths if matches(path, run_by([command]))] == [protected] * bool(
+        protected
+    )

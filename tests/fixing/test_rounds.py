@@ -12,7 +12,7 @@ def fix_commits(world, pull):
     return [text for text in world.github.commits(SHOP, pull.branch) if "Council-Run" in text]
 
 
-def test_a_fix_is_pushed_reviewed_and_named_once(world, faulty, iterate):
+def test_a_fix_is_pushed_reviewed_and_told_of(world, faulty, iterate):
     pull = faulty("overdraft")
     world.move("PAY-1")
     reviewed, [finding] = pull.head, standing(world)
@@ -22,7 +22,8 @@ def test_a_fix_is_pushed_reviewed_and_named_once(world, faulty, iterate):
     assert world.github.read(SHOP, pull.head, "app.py") == mended("overdraft") + "\n"
     assert world.github.hosted(SHOP).git.git("rev-parse", f"{pull.head}^").decode()[:40] == reviewed
     assert said.startswith(f"Approved\nPushed the fix {pull.head[:7]} on top of {SHOP}#1")
-    assert said.count(finding.id) == 1
+    assert f"Applied {finding.id}" in said
+    assert said.count("Cost") == 1
     assert "\n\n\n" not in said
     assert world.jira.labels("PAY-1") == ["council-approved"]
     before = len(world.model.asked), world.said("PAY-1")
@@ -52,7 +53,7 @@ def test_r11_a_fixer_cannot_delete_the_test_that_its_patch_fails(world, faulty, 
 
     iterate()
 
-    assert "it is an existing test" in fixer_calls(world.model)[-1].results[0]
+    assert "test_app.sh may not be edited" in fixer_calls(world.model)[-1].results[0]
     assert states(world.runs("iterate")[0]) == ["fix-failed"]
     assert not fix_commits(world, pull)
 
@@ -84,7 +85,7 @@ def test_ids_choose_the_findings_and_an_unknown_one_is_refused(world, faulty, it
     wanted = next(finding.id for finding in standing(world) if "dollars" in finding.content)
 
     refusal = iterate(f"{wanted} F-000000")
-    assert "There is no open finding F-000000" in refusal
+    assert 'There is no open finding "F-000000"' in refusal
     assert wanted in refusal
     assert not fixer_calls(world.model)
 

@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 
 import pytest
@@ -208,3 +209,16 @@ def test_a_clone_of_one_feature_branch_is_not_compared_with_itself(repo, tmp_pat
     repo.commit({"feature.py": "x = 1\n"})
     repo.git("clone", repo.path.as_uri(), str(tmp_path / "whole"))
     assert "feature.py" in changed(tmp_path / "whole").checkout.change.by_path
+
+
+@pytest.mark.parametrize("options", [["--depth=1"], ["--single-branch"]])
+@pytest.mark.parametrize("base", [None, "origin/main"])
+def test_the_advised_fetch_brings_the_change_into_view(repo, tmp_path, options, base):
+    repo.commit({"feature.py": "x = 1\n"})
+    thin = tmp_path / "thin"
+    repo.git("clone", *options, repo.path.as_uri(), str(thin))
+    with pytest.raises(ConfigError) as refusal:
+        changed(thin, base)
+    advice = shlex.split(str(refusal.value).split("`")[1])
+    repo.git("-C", str(thin), *advice[1:])
+    assert "feature.py" in changed(thin, base).checkout.change.by_path

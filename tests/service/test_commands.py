@@ -43,7 +43,7 @@ def test_a_command_is_acknowledged_by_the_comment_that_later_holds_its_result(
         ("/jira:council securty", 'Did you mean "security"?'),
         ("/jira:council quick full", "at most one preset"),
         ("/jira:dismiss F-123456", "id and a reason"),
-        ("/jira:dismiss F-123456 by design", "There is no open finding F-123456"),
+        ("/jira:dismiss F-123456 by design", 'There is no open finding "F-123456"'),
     ],
 )
 def test_help_and_bad_input_get_one_answer_and_no_review(world, pull, command, answer):
@@ -167,3 +167,22 @@ def test_cancelling_a_review_that_waits_leaves_no_status_pending(world, pull):
     world.command("PAY-1", "/jira:cancel")
     assert (headlines(world)[0], world.status(pull)) == ("Cancelled", "error")
     assert world.ledger.open_requests() == []
+
+
+def test_a_cancel_passes_the_hourly_limit_while_something_runs(world, pull):
+    world.configure(limits={"commands_per_hour": 1})
+    world.jira.comment("PAY-1", "author", "/jira:council")
+    world.jira.comment("PAY-1", "author", "/jira:cancel")
+    world.poll()
+    while world.step("commands"):
+        pass
+    world.settle()
+    assert world.said("PAY-1")[0].startswith("Cancelled.")
+    assert not world.model.asked
+
+
+def test_a_second_id_is_not_taken_for_a_dismissals_reason(world, vetoed):
+    [finding] = world.runs()[0].verdict.findings
+    world.command("PAY-1", f"/jira:dismiss {finding.id} F-547570 both by design", "lead")
+    assert "one finding in each comment" in world.said("PAY-1")[-1]
+    assert not world.runs()[0].dismissals

@@ -121,7 +121,7 @@ def test_r12_a_silent_security_auditor_holds_back_approval_and_is_alone_asked_ag
     assert "security-auditor holds a veto and gave no answer" in world.said("PAY-1")[0]
     world.model.script = approve
     world.command("PAY-1", "/jira:council")
-    assert headlines(world) == ["Reviewed", "Approved"]
+    assert headlines(world) == ["Reviewed, without approval", "Approved"]
     assert list(answered(world).values()) == [1, 1, 1, 1]
 
 

@@ -22,7 +22,7 @@ def test_all_that_holds_back_approval_is_told_where_nothing_worse_was_decided(wo
     world.model.script = finds(overdraft(confidence=0.7), member="security-auditor")
     world.move("PAY-1")
     [said] = world.said("PAY-1")
-    assert said.startswith("Reviewed\nWhy: A critical concern stands")
+    assert said.startswith("Reviewed, without approval\nWhy: A critical concern stands")
     assert "Also holding back approval\n- security-auditor did not approve." in said
 
 

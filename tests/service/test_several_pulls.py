@@ -56,12 +56,11 @@ def test_two_pull_requests_on_two_forges_and_three_criteria_get_one_comment(
     world.move("PAY-1")
 
     [said] = world.said("PAY-1")
-    assert said.startswith("Reviewed\nWhy: 1 acceptance criterion is not met.\n")
+    assert said.startswith("Reviewed, without approval\nWhy: 1 acceptance criterion is not met.\n")
     assert said.count("criterion is not met") == 1
     for label, pull in ((f"{SHOP}#1", shop), (f"{name}#1", app)):
-        assert (
-            f"- {label} · Reviewed · score 0.90 · confidence 90% · commit {pull.head[:7]}" in said
-        )
+        figures = f"score 0.90 · confidence 90% · commit {pull.head[:7]}"
+        assert f"- {label} · Reviewed, without approval · {figures}" in said
         assert (len(pull.comments), len(pull.reviews)) == (1, 1)
     assert (
         "Acceptance criteria: 2 of 3 met\n"
@@ -146,4 +145,9 @@ def test_edited_criteria_are_judged_again_and_other_edits_are_not(world):
         world.settle()
         world.settle(after=121)
         seen.append((len(world.runs()), *headlines(world)))
-    assert seen == [(1, "Approved"), (2, "Reviewed"), (3, "Approved"), (4, "Reviewed")]
+    assert seen == [
+        (1, "Approved"),
+        (2, "Reviewed, without approval"),
+        (3, "Approved"),
+        (4, "Reviewed, without approval"),
+    ]

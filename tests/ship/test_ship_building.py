@@ -28,7 +28,7 @@ def test_a_bare_ticket_becomes_one_reviewed_pull_request_and_one_comment(shop, w
     assert f"High risk, resolved (security-auditor, plan): {FLOATS}" in said
     assert (said.lower().count("cost"), "\n\n\n" in said) == (1, False)
     spent = world.wiring.archive.summaries()
-    assert f"Cost of shipping so far: ${sum(row.cost_usd for row in spent):.2f}." in said
+    assert f"Cost in all: ${sum(row.cost_usd for row in spent):.2f}." in said
     assert "### Plan\n\n- Add `total` to shop.py.\n- Test it.\n" in pull.body
     assert "\n  - Recommendation: Count in cents.\n- Low risk" in pull.body
     assert pull.body.endswith(": passed")

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import traceback
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -300,6 +301,8 @@ def main() -> None:
     # Imports make a million long-lived objects. Sweeping them then and at exit only costs time.
     gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a narrow encoding must not cost a paid review
     try:
         app(prog_name="council-bot")
     except CouncilError as error:

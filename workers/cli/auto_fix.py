@@ -28,6 +28,8 @@ async def fix_work_tree(
         place = Workplace(subject, local.tree, partial(copy_of, local))
         await fix_in_place(place, run, tasks, wiring.sandbox() if write else None, write=write)
         run.notes += fixing.checks(run)
+        if any(fix.state == "applied" for fix in run.fixes):
+            run.notes.append("The verdict and its line numbers are from before the fixes.")
     run.fixes += skipped
     subject.services.save(run, Guard())
     _show_diff(run)

@@ -59,13 +59,14 @@ def _in_place(wiring: Wiring, order: Order, form: Format, resumed: Run | None) -
     options = order.model_copy(update={"target": str(path), "post": False}).model_dump(mode="json")
     iteration = LocalIteration(read, wiring.sandbox(), str(path), options, write=order.post)
     outcome = alone(run_async(wiring, order, iteration.run(resumed)))
+    outcome.total_usd = sum(run.usage.cost_usd for run in (*iteration.reviews, *iteration.rounds))
     _show(outcome, iteration.rounds, iteration.stops, form)
     return exit_code(outcome)
 
 
 def _show(outcome: TicketOutcome, rounds: list[Run], stops: list[str], form: Format) -> None:
     if form == "text":
-        show_plain(fixing.on_the_terminal(rounds, stops, outcome))
+        show_plain(fixing.on_the_terminal(rounds, stops))
     else:
         for run in outcome.runs:
             own = [each for each in rounds if each.target == run.target]

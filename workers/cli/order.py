@@ -47,7 +47,7 @@ class Order(BaseModel, frozen=True):
     def kind(self) -> Literal["path", "pull", "ticket"]:
         target = self.target
         if not target:
-            raise ConfigError("Name what to review: a path, a URL, repo:number or an issue key.")
+            raise ConfigError("Name a target: a path, a URL, repo:number or an issue key.")
         if "://" not in target and Path(target).exists():
             return "path"
         if TICKET_KEY.fullmatch(target):

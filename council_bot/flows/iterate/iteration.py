@@ -40,12 +40,17 @@ class Iteration:
             self.stops = overtaken = [fixing.overtaken(p.ref.label) for p in self._overtaken()]
             while not overtaken and await self.fix(reviewed):
                 reviewed = await self.review()
+        archive, pulls = self.work.services.archive, self.linked.ready
+        runs = (run for pull in pulls for run in archive.for_pull(pull.ref))
+        reviewed.outcome.total_usd = sum(
+            run.usage.cost_usd for run in runs if run.occasion == self.work.marker
+        )
         return reviewed
 
     async def publish(self, reviewed: Reviewed) -> None:
         """The verdict on the ticket, under what the rounds did."""
         rounds, outcome = self.rounds(), reviewed.outcome
-        preface = fixing.on_the_ticket(rounds, self.stops, outcome)
+        preface = fixing.on_the_ticket(rounds, self.stops)
         next_step = None if self.ids and not self.stops else fixing.next_step(rounds, outcome)
         with self._telling_of_pushes():
             await publish_ticket(self.work, reviewed, preface, next_step)

@@ -41,6 +41,7 @@ class LocalIteration:
     write: bool
     rounds: list[Run] = field(default_factory=list)
     stops: list[str] = field(default_factory=list)
+    reviews: list[Run] = field(default_factory=list)
 
     async def run(self, resumed: Run | None = None) -> Run:
         """Returns the last review."""
@@ -63,6 +64,7 @@ class LocalIteration:
         run = run or services.new_run(target=self.target, options=self.options)
         history = History(subject.checkout.change, subject.source, earlier)
         await review_in_place(subject, run, history)
+        self.reviews.append(run)
         return run
 
     def _tasks(self, subject: Subject, review: Run) -> list[Task]:
@@ -113,7 +115,7 @@ async def fix_in_place(
     unusable = sandbox.unusable() if sandbox and settings.checks else None
     usable = sandbox if settings.checks and not unusable else None
     with place.copy() as copy:
-        draft = Draft(place.tree.files, copy, subject.services.masker, settings.skip_patterns)
+        draft = Draft(place.tree.files, copy, subject.services.masker, settings)
         workshop = workshop_for(subject, run, draft, usable, Guard())
         obstacles = [*filter(None, [unusable]), *await workshop.fix(tasks)]
     if not draft.changes:

@@ -94,9 +94,7 @@ async def _make_and_deliver(
     remote = services.forges.of(pull.ref).remote(pull.ref.repository)
     obstacles = why_no_push(work, subject)
     with services.git.scratch(remote, pull.head) as tree:
-        draft = Draft(
-            subject.checkout.head, tree, services.masker, subject.council.auto_fix.skip_patterns
-        )
+        draft = Draft(subject.checkout.head, tree, services.masker, subject.council.auto_fix)
         sandbox = None if obstacles else services.sandbox
         on_failure = partial(put_off_if_blocked, work, run)
         workshop = workshop_for(subject, run, draft, sandbox, work.guard, on_failure)

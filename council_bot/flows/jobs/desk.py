@@ -26,6 +26,8 @@ async def receive(job: Job) -> Later | None:
     assert request.author
     limit = job.work.services.config.limits.commands_per_hour
     place = job.ledger.count(f"commands:{request.author.id}", request.id, HOUR)
+    if request.action == "cancel" and _under_way(job):
+        place = 0  # stopping what spends money is never one command too many
     if place == limit + 1:
         why = f"{request.author.name} has given {limit} within an hour (limits.commands_per_hour)."
         await job.tell("Too many commands.", f"{why} Further ones are ignored until it is over.")

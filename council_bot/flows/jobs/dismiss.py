@@ -1,5 +1,6 @@
 """A person sets a finding aside, and the verdict is worked out again without a model."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -18,6 +19,8 @@ async def dismiss(job: Job) -> None:
     require_entitled(job.work, job.request.author, "dismiss a finding")
     if len(job.request.arguments) < 2:
         raise ConfigError("Give the finding's id and a reason: /jira:dismiss F-1a2b3c by design")
+    if re.fullmatch(r"(?i)(and )?f-[0-9a-f]{6}\b.*", " ".join(job.request.arguments[1:])):
+        raise ConfigError("Dismiss one finding in each comment, as each keeps its own reason.")
     _refuse_early(job)
     await say(job.work, notices.acknowledgement(job.request), only_if_new=True)
     with job.work.holding(job.ticket_lease) as job.work:

@@ -121,7 +121,14 @@ class Delivery:
         if result.state == "none" and no_ci:
             self.shipment.note(f"No CI was waited for, as {pull.ref.repository} has none.")
             return CiResult("passed")
-        if result.state in ("passed", "failed"):
+        if result.state == "none":
+            setting = f"projects.{self.work.the_ticket.project}.ship.no_ci"
+            self.shipment.note(
+                f"Began to wait for CI on {at}.\nIf the repository has none, list it in {setting}."
+            )
+        elif result.state == "pending":
+            self.shipment.note(f"Began to wait for CI on {at}.")
+        else:
             which = f": {', '.join(result.failed)}" if result.failed else ""
             self.shipment.note(f"CI {result.state} on {at}{which}.")
         return result

@@ -92,10 +92,9 @@ def repository_for(work: Assignment, named: str | None) -> Repo:
     if not work.project.repositories:
         raise ConfigError(f"No repository is set up. Add one to {setting}.")
     choices = ", ".join(work.project.repositories)
-    raise ConfigError(
-        f"Which repository is it for: {choices}? Name it after the command, as in "
-        f"/jira:ship {fitting[0].name if fitting else 'owner/name'}"
-    )
+    how = "after the command, as in /jira:ship" if work.queued else "with --repository"
+    example = fitting[0].name if fitting else "owner/name"
+    raise ConfigError(f"Which repository is it for: {choices}? Name it {how} {example}")
 
 
 def _look_at(work: Assignment, repo: Repo, branch: str | None, problems: list[str]) -> Base | None:

@@ -112,8 +112,7 @@ class Visit:
             raise ConfigError(NEEDS_A_MODEL)
         base = base_of(work, repo, shipment.base_branch, run.base)
         with services.git.scratch(repo.forge.remote(repo.name), base.commit) as tree:
-            skipped = base.council.auto_fix.skip_patterns
-            draft = Draft(base.files, tree, services.masker, skipped, building=True)
+            draft = Draft(base.files, tree, services.masker, base.council.auto_fix, building=True)
             draft.replay(run.edits.values())
             await Builder(work, run, shipment, base, draft, self._go_on).build()
             pull = await persistently(lambda: open_pull(work, run, base, draft))
@@ -134,7 +133,7 @@ class Visit:
             await delivery.move_to_review()
         if work.services.model is None:
             shipment.note("Approval, and building a ticket from nothing, need a model.")
-        reviewed.outcome.shipping_usd = shipping.cost(self.run)
+        reviewed.outcome.total_usd = shipping.cost(self.run)
         await publish_ticket(work, reviewed, *shipping.around_a_verdict(self.run))
         if decision in _NOT_PASSED:
             raise CouncilError(_NOT_PASSED[decision])
@@ -144,6 +143,10 @@ class Visit:
     def _linked(self) -> Linked:
         """A search may not find a pull request that was opened a moment ago."""
         linked, own = self.find(), self.run.pull
+        if own:
+            linked.notes = [
+                n for n in linked.notes if not n.startswith(f"Matched {own.ref.label} ")
+            ]
         if own and own.ref.key not in linked.found:
             linked.add(self.work.services.forges.of(own.ref).pull(own.ref))
         return linked
