@@ -74,7 +74,7 @@ def test_a_name_that_is_no_repository_is_refused(kind, name):
 
 def test_an_unknown_kind_lists_the_known_ones():
     with pytest.raises(ConfigError, match="github, gitea, gitlab, bitbucket, bitbucket-dc"):
-        open_forge(ForgeSettings.model_construct(kind="githob", url=SITE), {})
+        open_forge(ForgeSettings.model_construct(kind="svn", url=SITE), {})
 
 
 @pytest.mark.parametrize(
