@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from council_bot.council.run import Run
-from council_bot.council.verdict import Verdict
+from council_bot.council.verdict import Decision, Verdict
 
 MAX_ROUNDS = 3
 PUT_OFF = "Left for a later round"
@@ -25,8 +25,8 @@ def resolved_something(last: Run, verdict: Verdict) -> bool:
     )
 
 
-def is_settled(verdict: Verdict) -> bool:
-    return verdict.decision in ("approved", "incomplete")
+def is_settled(decision: Decision) -> bool:
+    return decision in ("approved", "incomplete")
 
 
 def undoes(before: bytes | None, fixed: bytes | None, now: bytes | None, new: bytes | None) -> bool:

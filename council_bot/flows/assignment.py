@@ -62,6 +62,10 @@ class Assignment:
     def runs_of(self, ref: PullRef, kind: str = "review") -> Iterator[Run]:
         return (run for run in self.services.archive.for_pull(ref) if run.kind == kind)
 
+    def own_rounds(self, ref: PullRef) -> list[Run]:
+        """The rounds of fixes that this work has begun there, newest first."""
+        return [run for run in self.runs_of(ref, "iterate") if run.occasion == self.marker]
+
     def latest_review(self, ref: PullRef) -> Run | None:
         return next((run for run in self.runs_of(ref) if run.verdict), None)
 

@@ -98,7 +98,7 @@ class Iteration:
 
     def _rounds_on(self, pull: PullRequest) -> list[Run]:
         work = self.work
-        runs = [run for run in work.runs_of(pull.ref, "iterate") if run.occasion == work.marker]
+        runs = work.own_rounds(pull.ref)
         for run in runs:
             if run.state != "done" and run.commit == pull.head:
                 work.services.finish(run, work.guard)  # its worker died right after the push
@@ -107,8 +107,7 @@ class Iteration:
     def _overtaken(self) -> Iterator[PullRequest]:
         """Someone pushed after this request's first round, and nobody asked to have that fixed."""
         for pull in self.linked.ready:
-            runs = self.work.runs_of(pull.ref, "iterate")
-            mine = [run for run in runs if run.occasion == self.work.marker]
+            mine = self.work.own_rounds(pull.ref)
             if mine and not any(pull.head in (run.head, run.commit) for run in mine):
                 yield pull
 
@@ -145,7 +144,7 @@ class Iteration:
         last = next((run for run in rounds if run.commit == review.head), None)
         if last is None:
             return True
-        if is_settled(review.verdict):
+        if is_settled(review.verdict.decision):
             return False
         if not resolved_something(last, review.verdict):
             self.stops.append(fixing.no_progress(review.pull.ref.label))

@@ -77,7 +77,7 @@ class LocalIteration:
         assert review.verdict
         if not self.rounds:
             return True
-        if is_settled(review.verdict):
+        if is_settled(review.verdict.decision):
             return False
         if not resolved_something(self.rounds[-1], review.verdict):
             self.stops.append(fixing.no_progress("the work tree"))

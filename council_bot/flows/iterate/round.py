@@ -58,8 +58,8 @@ async def fix_round(
     pull = subject.pull
     assert pull
     work = work.at_heads([pull])
-    earlier = (r for r in work.runs_of(pull.ref, "iterate") if r.head == pull.head)
-    run = next((r for r in earlier if r.occasion == work.marker), None) or work.new_run(
+    begun = (run for run in work.own_rounds(pull.ref) if run.head == pull.head)
+    run = next(begun, None) or work.new_run(
         kind="iterate", target=pull.url, pull=pull, head=pull.head, options=work.options or {}
     )
     if run.state == "done":

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from council_bot.errors import ConfigError, CouncilError, Refused
+from council_bot.fixing.rounds import is_settled
 from council_bot.fixing.shipment import Shipment, Waiting
 from council_bot.fixing.tasks import RED_CI, Task
 from council_bot.flows.assignment import Assignment
@@ -48,8 +49,7 @@ class Delivery:
                 reviewed = await self.iteration.review()
                 fresh = [r for r in reviewed.outcome.runs if r.id not in reviewed.outcome.reused]
                 self.shipment.costs |= {run.id: run.usage.cost_usd for run in fresh}
-                approved = reviewed.outcome.decision in ("approved", "incomplete")
-                if approved or not await self.iteration.fix(reviewed):
+                if is_settled(reviewed.outcome.decision) or not await self.iteration.fix(reviewed):
                     return reviewed
         finally:
             self._note_rounds()
