@@ -4,8 +4,9 @@ The entry is the truth. An RQ job only tells a worker to look at it, so a job th
 delivered twice does no harm.
 """
 
+import time
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, get_args
 
 from redis import Redis
 from rq import Queue
@@ -22,6 +23,7 @@ OPEN = PREFIX + "open"  # ids by age; with ":<ticket id>", those of one ticket
 QUEUED = PREFIX + "queued:"  # for each queue, the ids that ought to be in it
 QUEUES = PREFIX + "queues"
 RUNNING = PREFIX + "running"
+ACTIVE = PREFIX + "active-lanes"  # by the time at which a worker last began or ended a job there
 DAMAGED = PREFIX + "damaged:"  # an entry that was set aside, for an operator to look at
 WAITING = PREFIX + "waiting"  # ids by the time they are due
 
@@ -30,6 +32,11 @@ JOB_NAME = "council.request"  # never imported: the worker is handed its functio
 
 def queue_name(lane: Lane, project: str) -> str:
     return f"council-{lane}-{project}"
+
+
+def lane_of(queue: str) -> Lane | None:
+    lanes: tuple[Lane, ...] = get_args(Lane)
+    return next((lane for lane in lanes if queue.startswith(queue_name(lane, ""))), None)
 
 
 def queue_key(name: str) -> str:
@@ -117,6 +124,7 @@ class Entry:
         self.pipeline.sadd(RUNNING, self._id)
         self.pipeline.set(CLAIM + self._id, token, px=milliseconds)
         self.pipeline.hset(self._key, "holder", token)
+        self._note_worker()
 
     def close(self, request: Request) -> None:
         self._leave()
@@ -150,6 +158,12 @@ class Entry:
             self.pipeline.srem(RUNNING, self._id)
             self.pipeline.delete(CLAIM + self._id)
             self.pipeline.hdel(self._key, "holder", "again", "woken")
+            if self.claimed_by:
+                self._note_worker()
+
+    def _note_worker(self) -> None:
+        if lane := lane_of(self.fields[b"queue"].decode()):
+            self.pipeline.zadd(ACTIVE, {lane: time.time()})
 
 
 def _indexes(request: Request) -> tuple[str, str]:

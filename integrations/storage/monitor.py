@@ -1,6 +1,7 @@
 """What the health check reads from Redis beyond the ledger: live workers, and the next tries.
 
 An idle worker reports itself every few seconds. A busy one shows through the claim that it renews.
+Between the two it shows in neither way, so a job that has just begun or ended counts as well.
 """
 
 import time
@@ -16,7 +17,7 @@ from redis.retry import Retry
 
 from council_bot.domain.request import Lane, OpenRequest
 from integrations.storage.connection import PREFIX, connect, redis_faults
-from integrations.storage.entries import CLAIM, WAITING, queue_name
+from integrations.storage.entries import ACTIVE, CLAIM, WAITING, lane_of
 
 IDLE = PREFIX + "idle-workers:"  # for each lane, names by the time of their last report
 SILENT_SECONDS = 15  # three reports in a row are missing
@@ -36,22 +37,26 @@ def report_busy(client: Redis, queue: str, worker: str) -> None:
 
 
 def _key_for(queue: str) -> str:
-    lanes: tuple[Lane, ...] = get_args(Lane)
-    return next(IDLE + lane for lane in lanes if queue.startswith(queue_name(lane, "")))
+    return f"{IDLE}{lane_of(queue)}"
 
 
 @redis_faults()
 def live_workers(client: Redis, requests: Sequence[OpenRequest]) -> dict[Lane, int]:
     running = [entry.request for entry in requests if entry.state == "running"]
     lanes, pipeline = get_args(Lane), client.pipeline()
+    since = time.time() - SILENT_SECONDS
+    pipeline.zrangebyscore(ACTIVE, since, "+inf")
     for lane in lanes:
-        pipeline.zcount(IDLE + lane, time.time() - SILENT_SECONDS, "+inf")
+        pipeline.zcount(IDLE + lane, since, "+inf")
     for request in running:
         pipeline.exists(CLAIM + request.id)
-    counts = pipeline.execute()
+    active, *counts = pipeline.execute()
     claimed = zip(running, counts[len(lanes) :], strict=True)
     busy = Counter(request.lane for request, alive in claimed if alive)
-    return {lane: idle + busy[lane] for lane, idle in zip(lanes, counts, strict=False)}
+    return {
+        lane: max(idle + busy[lane], int(lane.encode() in active))
+        for lane, idle in zip(lanes, counts, strict=False)
+    }
 
 
 @redis_faults()

@@ -51,7 +51,12 @@ def test_r10_an_event_recorded_many_times_at_once_is_one_job(ledger, client):
 def test_a_finished_request_leaves_only_a_seen_id_that_expires(ledger, claim, client):
     assert ledger.settle(claim, None)
     assert not ledger.record(request())
-    assert set(client.keys()) == {b"council:seen:r1", b"council:queues", b"rq:queues"}
+    assert set(client.keys()) == {
+        b"council:seen:r1",
+        b"council:queues",
+        b"council:active-lanes",
+        b"rq:queues",
+    }
     assert 86_400 < client.ttl("council:seen:r1") <= 2 * 86_400
 
 

@@ -71,7 +71,12 @@ def test_finished_tickets_leave_no_key_in_the_ledger_that_lasts(world):
     world.move("PAY-1", "Done")
     pull.merged = True
     world.settle(after=7 * 3600)
-    assert lasting_keys(world.ledger.client) == {"council:health", "council:queues", "rq:queues"}
+    assert lasting_keys(world.ledger.client) == {
+        "council:health",
+        "council:active-lanes",
+        "council:queues",
+        "rq:queues",
+    }
 
 
 def test_the_watch_on_a_ticket_that_vanished_ends(client):
