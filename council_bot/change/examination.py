@@ -14,6 +14,7 @@ class Examination(NamedTuple):
     findings: list[Finding]
     notes: list[str]  # sentences for the report, not yet masked
     unchecked: Sequence[tuple[str, str]] = ()  # a member, and a path that it could not check
+    tools: Sequence[str] = ()  # the members whose SARIF results it read, even if there were none
 
 
 @runtime_checkable

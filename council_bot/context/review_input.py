@@ -73,6 +73,7 @@ class ReviewInput:
     requirement: Requirement = field(default_factory=Requirement)  # of all its tickets
     withheld_criteria: set[int] = field(default_factory=set)  # by index; no model may rule on them
     notes: list[str] = field(init=False)
+    sarif_tools: set[str] = field(init=False, default_factory=set)  # whose results have been read
     unmasked: Checkout = field(init=False)  # for the analyzers
 
     def __post_init__(self) -> None:

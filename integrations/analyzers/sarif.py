@@ -63,9 +63,8 @@ class SarifFile:
             for what, paths in (("no file", unknown), ("more than one file", unclear))
             if paths
         ]
-        return Examination(
-            [found for member, hits in by_member.items() for found in findings(member, hits)], notes
-        )
+        reported = [each for member, hits in by_member.items() for each in findings(member, hits)]
+        return Examination(reported, notes, tools=list(by_member))
 
 
 class _Standing(NamedTuple):

@@ -10,7 +10,7 @@ from council_bot.context.allow_list import judged
 from council_bot.context.review_input import ReviewInput
 from council_bot.council.synthesis.grounding import placed
 from council_bot.council.synthesis.overflow import Analysis, capped
-from council_bot.domain.finding import FAILED_ANALYZER, SARIF, SECRETS_SCANNER, Finding
+from council_bot.domain.finding import FAILED_ANALYZER, SARIF, SECRETS_SCANNER, Dropped, Finding
 from council_bot.llm.parsing import MAX_TEXT
 from council_bot.ports import Analyzer
 from council_bot.workflows.review.secrets import SECRET, hidden_secrets
@@ -47,11 +47,29 @@ def was_not_checked(
         return is_too_large_to_scan(file)
     if inputs.why_skipped(file):
         return False
+    if _absent_tools(inputs, finding):
+        return True
     command_failed = any(found.category == FAILED_ANALYZER for found in from_commands)
     return bool(inputs.why_unreadable(file)) or any(
         (member, file.path) in analysis.unchecked or (command_failed and member.startswith(SARIF))
         for member in finding.members
     )
+
+
+def notes_on_absent_tools(inputs: ReviewInput, findings: Sequence[Finding]) -> list[str]:
+    standing = (finding for finding in findings if not isinstance(finding, Dropped))
+    tools = {tool for f in standing if f.carried for tool in _absent_tools(inputs, f)}
+    return [
+        f"This review had no results from {tool.removeprefix(SARIF)}, so its earlier findings stay "
+        "open. To have them checked, review again with that tool's SARIF results."
+        for tool in sorted(tools)
+    ]
+
+
+def _absent_tools(inputs: ReviewInput, finding: Finding) -> set[str]:
+    """The tools that reported it in SARIF, and of which this review has no results."""
+    members = () if finding.category == FAILED_ANALYZER else finding.members
+    return {member for member in members if member.startswith(SARIF)} - inputs.sarif_tools
 
 
 def examined(analyzer: Analyzer, inputs: ReviewInput) -> Examination:
@@ -62,7 +80,9 @@ def examined(analyzer: Analyzer, inputs: ReviewInput) -> Examination:
     read = {file.path for file in inputs.files}
     pairs = zip(change.files, inputs.checkout.change.files, strict=True)
     files = tuple(file for file, masked in pairs if masked.path in read)
-    return analyzer.examine(replace(change, files=files), head)
+    result = analyzer.examine(replace(change, files=files), head)
+    inputs.sarif_tools.update(result.tools)
+    return result
 
 
 def _against_allow_list(finding: Finding, inputs: ReviewInput) -> Finding:

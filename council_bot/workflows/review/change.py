@@ -28,7 +28,7 @@ from council_bot.domain.finding import UNLISTED, Dropped, Finding
 from council_bot.domain.run import Run
 from council_bot.domain.verdict import Criterion, Verdict, Vote
 from council_bot.errors import ConfigError
-from council_bot.workflows.review.analysis import analyse, was_not_checked
+from council_bot.workflows.review.analysis import analyse, notes_on_absent_tools, was_not_checked
 from council_bot.workflows.review.briefing import criteria_so_far, material_for, parts_of
 from council_bot.workflows.review.coverage import account_for_files
 from council_bot.workflows.review.replacements import without_broken_replacements
@@ -68,6 +68,7 @@ async def review_change(
     heard = await _deliberate(inputs, run, guard, history, listed)
     unchecked = partial(was_not_checked, inputs, analysis, from_commands)
     analyzed = history.with_analyzers(listed, analysis.unlisted, unchecked)
+    run.notes += notes_on_absent_tools(inputs, analyzed)
     findings = [*heard.findings, *analyzed, *history.unresolved]
     if heard.reviews:
         await finish_setup(inputs.workspace.runner)

@@ -128,7 +128,9 @@ def _matches(run: Run, inputs: ReviewInput, context: RunContext) -> bool:
     change = inputs.checkout.change
     ours = run.comment_key == context.comment_key
     same = (run.head, run.base) == (change.head, change.base)
-    return same and inputs.fits(run, resuming=ours) and (ours or not context.flags.fresh)
+    # No other command's run has read the SARIF files of this one.
+    anew = context.flags.fresh or (context.options or {}).get("sarif")
+    return same and inputs.fits(run, resuming=ours) and (ours or not anew)
 
 
 def _history(context: RunContext, inputs: ReviewInput, run: Run, earlier: Run | None) -> History:

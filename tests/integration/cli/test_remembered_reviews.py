@@ -1,5 +1,6 @@
 """A local review goes on from the branch's last one."""
 
+import json
 import os
 
 import pytest
@@ -149,3 +150,27 @@ def test_findings_follow_a_file_that_is_renamed_and_renamed_back(review, repo, m
     assert ids(review()) == ids(first)
     repo.git("reset", "--hard")
     assert ids(review()) == ids(first)
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-model",)])
+def test_only_its_tool_or_an_edit_fixes_a_sarif_finding(review, repo, tmp_path, flags):
+    def scan(tool, *lines):
+        places = [
+            {"artifactLocation": {"uri": "refund.py"}, "region": {"startLine": n}} for n in lines
+        ]
+        results = [
+            {"message": {"text": "Bad"}, "locations": [{"physicalLocation": p}]} for p in places
+        ]
+        runs = [{"tool": {"driver": {"name": tool}}, "results": results}]
+        (tmp_path / "scan.sarif").write_text(json.dumps({"version": "2.1.0", "runs": runs}))
+        return review(*flags, "--sarif", tmp_path / "scan.sarif")
+
+    first, second = ids(scan("scan", 3, 8))
+    without = review(*flags)
+    assert (ids(without), ids(without, "dropped")) == ([first, second], [])
+    assert any("no results from scan" in note for note in without.json["notes"])
+    assert ids(scan("other")) == [first, second]
+    repo.write({"refund.py": REFUND.replace("order.save()", "order.store()")})
+    assert ids(review(*flags)) == [second]
+    clean = scan("scan")
+    assert (ids(clean), ids(clean, "dropped")) == ([], [second])

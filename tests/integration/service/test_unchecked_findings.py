@@ -74,3 +74,21 @@ def test_a_failed_command_fixes_nothing_and_runs_again_on_request(world, tmp_pat
     log.write_text(text)
     world.command("PAY-1", "/jira:council")
     assert [finding.id for finding in world.runs()[0].verdict.findings] == [found]
+
+
+def test_sarif_results_count_for_a_pull_request_that_has_a_verdict(approved, council_bot, tmp_path):
+    def review(*lines):
+        places = [
+            {"artifactLocation": {"uri": "refund.py"}, "region": {"startLine": n}} for n in lines
+        ]
+        results = [
+            {"message": {"text": "Bad"}, "locations": [{"physicalLocation": p}]} for p in places
+        ]
+        runs = [{"tool": {"driver": {"name": "scan"}}, "results": results}]
+        log = tmp_path / "scan.sarif"
+        log.write_text(json.dumps({"version": "2.1.0", "runs": runs}))
+        return council_bot("review", approved.url, "--sarif", log, "--format", "json").json
+
+    assert council_bot("review", approved.url).code == 0
+    assert [finding["members"] for finding in review(3)["findings"]] == [["sarif:scan"]]
+    assert review()["findings"] == []
