@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from council_bot.domain.finding import Finding
 from council_bot.domain.run import Dismissal, Run
 from council_bot.errors import ConfigError
 from council_bot.publishing.retarget import holds_for
@@ -13,7 +14,8 @@ from council_bot.reports.replies import rules
 from council_bot.reports.replies.message import notice, paragraph
 from council_bot.service.job import Job
 from council_bot.service.review import answer_with_verdict, publish_changed
-from council_bot.workflows.named_finding import as_id, find_finding
+from council_bot.workflows.linked import LinkedPulls
+from council_bot.workflows.named_finding import as_id, find_in_each
 from council_bot.workflows.review.stricter import hold_to_stricter
 
 
@@ -25,27 +27,42 @@ async def dismiss(job: Job) -> None:
     if re.fullmatch(r"(?i)(and )?`?f-[0-9a-f]{6}\b.*", " ".join(reason)):
         raise ConfigError("Dismiss one finding in each comment, because each needs its own reason.")
     _refuse_early(job, name)
-    await job.answer(notices.received(job.request), only_if_new=True)
+    await job.answer(notices.received(job.request), only_if_new=True, unfinished=True)
     with job.context.with_leases(job.ticket_lease) as job.context:
         linked = job.find_pulls()
         with job.context.with_leases(*(pull.ref.key for pull in linked.ready)) as job.context:
             refs = [job.pull.ref] if job.pull else [pull.ref for pull in linked.ready]
             runs = list(filter(None, map(job.context.latest_review, refs)))
-            run, dismissal = _record(job, runs, name, " ".join(reason))
+            found = _find(job, runs, name)
+            dismissal, *_ = [_record(job, *each, " ".join(reason)) for each in found]
             name = dismissal.finding.id
-            valid = any(
-                holds_for(run, p) and run.pull and run.pull.ref == p.ref for p in linked.ready
-            )
+            current = [
+                run
+                for run, _ in found
+                for pull in linked.ready
+                if run.pull and run.pull.ref == pull.ref and holds_for(run, pull)
+            ]
             offer = rules.offer(dismissal)
-            preface = [wiki.inline(f"{name} is dismissed. {offer}".strip())]
+            where = f" in {len(found)} pull requests" if len(found) > 1 else ""
+            preface = [wiki.inline(f"{name} is dismissed{where}. {offer}".strip())]
             hint = [paragraph([offer])] if offer else []
-            if valid and (await publish_changed(job, linked, run, preface) or job.pull):
+            if current and (await _publish(job, linked, current, preface) or job.pull):
                 done = notice("Dismissed.", f"{name} no longer counts.")
-                await answer_with_verdict(job, [run], [*done, *hint])
+                await answer_with_verdict(job, current, [*done, *hint])
             else:
                 await job.post_notice(
                     "Dismissed.", f"The next review will leave {name} out. {offer}".strip()
                 )
+
+
+async def _publish(
+    job: Job, linked: LinkedPulls, runs: Sequence[Run], preface: Sequence[str]
+) -> bool:
+    """The ticket's whole verdict covers every run. Without one, each is published alone."""
+    for run in runs:
+        if await publish_changed(job, linked, run, preface):
+            return True
+    return False
 
 
 def _with_id(job: Job) -> list[str]:
@@ -60,18 +77,21 @@ def _with_id(job: Job) -> list[str]:
 def _refuse_early(job: Job, name: str) -> None:
     """Check the permission before the acknowledgement, so that a refusal is posted only once."""
     with suppress(ConfigError):  # an unknown id is reported after any running review has ended
-        _, finding = find_finding(job.latest_reviews(), name, dismissed_too=True)
-        if finding.veto_claims:
-            job.require("lead", "dismiss a veto")
+        _find(job, job.latest_reviews(), name)
 
 
-def _record(job: Job, runs: Sequence[Run], name: str, reason: str) -> tuple[Run, Dismissal]:
-    run, finding = find_finding(runs, name, dismissed_too=True)
+def _find(job: Job, runs: Sequence[Run], name: str) -> list[tuple[Run, Finding]]:
+    """The same fault in two pull requests has one id. A veto in either of them needs a lead."""
+    found = find_in_each(runs, name, dismissed_too=True)
+    if any(finding.veto_claims for _, finding in found):
+        job.require("lead", "dismiss a veto")
+    return found
+
+
+def _record(job: Job, run: Run, finding: Finding, reason: str) -> Dismissal:
     assert run.verdict and run.plan
     if known := next((d for d in run.dismissals if d.finding.id == finding.id), None):
-        return run, known
-    if finding.veto_claims:
-        job.require("lead", "dismiss a veto")
+        return known
     dismissal = Dismissal(
         finding=finding,
         who=job.command.author.name,
@@ -86,4 +106,4 @@ def _record(job: Job, runs: Sequence[Run], name: str, reason: str) -> tuple[Run,
     run.dismissals.append(dismissal)
     hold_to_stricter(job.context, run)
     job.context.services.save(run, job.context.guard)
-    return run, dismissal
+    return dismissal

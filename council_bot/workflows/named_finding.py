@@ -16,12 +16,20 @@ def as_id(name: str) -> str:
 def find_finding(
     runs: Sequence[Run], name: str, *, dismissed_too: bool = False
 ) -> tuple[Run, Finding]:
-    known: list[tuple[Run, Finding]] = []
+    return find_in_each(runs, name, dismissed_too=dismissed_too)[0]
+
+
+def find_in_each(
+    runs: Sequence[Run], name: str, *, dismissed_too: bool = False
+) -> list[tuple[Run, Finding]]:
+    """Each run that has the finding. It is an error if none has."""
+    found: list[tuple[Run, Finding]] = []
     for run in runs:
         assert run.verdict
         hidden = [d for d in run.verdict.dropped if awaits_a_person(d) or d.cause == "dismissed"]
-        known += [(run, f) for f in (*run.verdict.findings, *(hidden if dismissed_too else ()))]
-    if found := next((pair for pair in known if pair[1].id == as_id(name)), None):
+        known = (*run.verdict.findings, *(hidden if dismissed_too else ()))
+        found += [(run, finding) for finding in known if finding.id == as_id(name)][:1]
+    if found:
         return found
     open_ids = [f.id for run in runs for f in words.verdict_of(run).findings]
     ids = ", ".join(open_ids[:20])

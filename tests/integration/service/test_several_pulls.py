@@ -222,3 +222,16 @@ def test_members_and_readers_are_told_which_one_is_the_parent(world):
     assert told == {("acme/shop#1", "This is the parent."), ("acme/shop#2", "This one is stacked")}
     assert siblings_on(child)[0].startswith("acme/shop#1 (this one is stacked on it) · Approved")
     assert siblings_on(parent)[0].startswith("acme/shop#2 (stacked on this one) · Approved")
+
+
+def test_a_dismissal_on_the_ticket_reaches_each_pull_request_with_that_finding(world):
+    world.github.add_repository("acme/app", {"README.md": "# app\n"})
+    world.configure(projects={"PAY": {"repositories": [SHOP, "acme/app"]}})
+    pulls = [world.pull("PAY-1", FILES, repository=name) for name in (SHOP, "acme/app")]
+    world.model.script = finds(overdraft())
+    world.move("PAY-1")
+    [shared] = {finding.id for run in world.runs() for finding in run.verdict.findings}
+    world.command("PAY-1", f"/jira:dismiss {shared} by design", "lead")
+    assert [len(run.dismissals) for run in world.runs()] == [1, 1]
+    assert [world.status(pull) for pull in pulls] == ["success", "success"]
+    assert f"{shared} is dismissed in 2 pull requests." in world.said("PAY-1")[-1]
