@@ -397,6 +397,7 @@ class Reservation:
     account: str
     day: date
     usd: float
+    run_id: str | None = None  # where runs share the account, it is booked for its run as well
 
 
 class SpendTracker(Protocol):

@@ -172,6 +172,8 @@ class Services:
         caps = (limits.usd_per_build if build else limits.usd_per_run, limits.usd_per_day)
         # A worker that wakes from a freeze must not pay for what its successor is asking.
         prices, still_ours = self.config.prices, guard.check_leases
-        budget = Budget(self.model, self.spending, self.clock, prices, account, caps, still_ours)
+        budget = Budget(
+            self.model, self.spending, self.clock, prices, account, caps, still_ours, run.id
+        )
         journal = Journal(run, save, self.clock, lambda text: self.progress(text, run.id), clean)
         return Conversations(budget, journal, limits.context_tokens)

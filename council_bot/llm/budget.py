@@ -50,12 +50,14 @@ class Budget:
         account: str,
         caps: tuple[float, float],
         before_a_call: Callable[[], None],
+        run_id: str | None = None,
     ) -> None:
         self._model = model
         self._spending = spending
         self._clock = clock
         self._prices = prices
         self._account = account
+        self._run_id = run_id
         self._caps = caps
         self._before_a_call = before_a_call
         self._turnstile = asyncio.Lock()  # first come, first served, so the riskiest part is first
@@ -113,7 +115,7 @@ class Budget:
 
     def _try(self, usd: float) -> Reservation | None:
         self._before_a_call()
-        reservation = Reservation(self._account, self._clock().date(), usd)
+        reservation = Reservation(self._account, self._clock().date(), usd, self._run_id)
         try:
             self._spending.reserve(reservation, *self._caps)
         except OverBudget:

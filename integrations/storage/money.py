@@ -22,8 +22,11 @@ def account_key(account: str) -> str:
     return f"account:{account}"
 
 
-def keys(reservation: Reservation) -> tuple[str, str]:
-    return account_key(reservation.account), day_key(reservation.day)
+def keys(reservation: Reservation) -> tuple[str, ...]:
+    """The two that have a cap come first."""
+    accounts = dict.fromkeys(filter(None, [reservation.account, reservation.run_id]))
+    account, *run = map(account_key, accounts)
+    return account, day_key(reservation.day), *run
 
 
 def check_caps(

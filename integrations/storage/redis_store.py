@@ -48,13 +48,13 @@ return #entries
 """
 # Returns both sums if a cap refuses. The receipt stops a command sent twice from booking twice.
 BOOK = """
-local receipt, amount = KEYS[3], tonumber(ARGV[1])
+local receipt, amount = KEYS[#KEYS], tonumber(ARGV[1])
 if redis.call('EXISTS', receipt) == 1 then return {} end
 local sums = {redis.call('GET', KEYS[1]) or '0', redis.call('GET', KEYS[2]) or '0'}
 for i = 1, #ARGV - 2 do
   if tonumber(sums[i]) + amount > tonumber(ARGV[i + 2]) then return sums end
 end
-for i = 1, 2 do
+for i = 1, #KEYS - 1 do
   redis.call('INCRBY', KEYS[i], ARGV[1])
   redis.call('EXPIRE', KEYS[i], ARGV[2])
 end

@@ -103,7 +103,7 @@ class SqliteSpendTracker:
     def reserve(self, wanted: Reservation, account_cap: float, day_cap: float) -> None:
         with self._database.transaction() as connection:
             on_account, on_day = (
-                connection.execute(BOOKED, [key]).fetchone()[0] for key in money.keys(wanted)
+                connection.execute(BOOKED, [key]).fetchone()[0] for key in money.keys(wanted)[:2]
             )
             money.check_caps(wanted, on_account, on_day, account_cap, day_cap)
             _book(connection, wanted, money.nanos(wanted.usd))

@@ -28,7 +28,8 @@ def record_requirement(shipment: Shipment, requirement: Requirement) -> None:
 
 def start_or_resume(context: RunContext, pull: PullRequest | None = None) -> Run:
     """The ticket's unfinished run, so that its work is kept, or else a new one."""
-    run = last_shipment(context, pull)
+    if run := last_shipment(context, pull):
+        context.services.add_lost_calls(run)  # now, as it may be cancelled before it builds again
     if run and run.comment_key == context.comment_key and run.state in UNDER_WAY:
         return run
     if run is None or run.state == "done" or _shipment(run).closed or _is_outdated(context, run):
