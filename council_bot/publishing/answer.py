@@ -22,10 +22,12 @@ async def upsert_answer(
     *,
     only_if_new: bool = False,
     only_if_there: bool = False,
+    unfinished: bool = False,
 ) -> None:
     forge, write = context.services.forges.of(pull.ref), context.guard.write
     marker = ANSWER + request_id
-    body = stamp_markdown(as_markdown(message, forge.dialect), marker, forge.dialect)
+    text = as_markdown(message, forge.dialect)
+    body = stamp_markdown(text, marker, forge.dialect, unfinished=unfinished)
 
     def put() -> None:
         there = [comment for comment in forge.comments(pull) if own_marker(comment) == marker]

@@ -13,11 +13,16 @@ from council_bot.tickets.statuses import resolve_status
 
 
 async def upsert_comment(
-    context: RunContext, wiki: str, *, only_if_new: bool = False, only_if_there: bool = False
+    context: RunContext,
+    wiki: str,
+    *,
+    only_if_new: bool = False,
+    only_if_there: bool = False,
+    unfinished: bool = False,
 ) -> None:
     """Add the request's comment to the ticket, or edit it if it exists."""
     ticket, tracker, write = context.the_ticket, context.services.tracker, context.guard.write
-    body = stamp_wiki(wiki, context.ticket_comment)
+    body = stamp_wiki(wiki, context.ticket_comment, unfinished=unfinished)
 
     def put() -> None:
         ours = [c for c in tracker.comments(ticket) if c.mine and marker_of(c.body)]

@@ -51,7 +51,7 @@ async def receive_question(job: Job) -> Reschedule | None:
         return None
     if not job.pull:  # on a pull request, people would be notified of this and not of the answer
         received = notice("Received.", "The answer will replace this comment.")
-        await job.answer(received, only_if_new=True)
+        await job.answer(received, only_if_new=True, unfinished=True)
     return job.later(0, "a worker", "reviews")
 
 

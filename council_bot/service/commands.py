@@ -61,7 +61,7 @@ async def _forward(job: Job) -> Reschedule:
         raise ConfigError("This pull request is a draft. Mark it as ready, and ask again.")
     if job.pull and action == "ship":
         _require_rights_for_all(job, job.pull)
-    await job.answer(notices.received(job.request), only_if_new=True)
+    await job.answer(notices.received(job.request), only_if_new=True, unfinished=True)
     return job.later(0, "a worker", _LANES[action])
 
 

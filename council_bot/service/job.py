@@ -108,14 +108,23 @@ class Job:
         return next((t for t in threads if any(c.id == asked.comment_id for c in t.comments)), None)
 
     async def answer(
-        self, message: Message, *, only_if_new: bool = False, only_if_there: bool = False
+        self,
+        message: Message,
+        *,
+        only_if_new: bool = False,
+        only_if_there: bool = False,
+        unfinished: bool = False,
     ) -> None:
         """Answer where the command was given. A request has one answer, which a second call edits.
 
-        The caller masks secrets in the message.
+        The caller masks secrets in the message. An `unfinished` one promises a later result.
         """
         asked = self.request.trigger
-        when = {"only_if_new": only_if_new, "only_if_there": only_if_there}
+        when = {
+            "only_if_new": only_if_new,
+            "only_if_there": only_if_there,
+            "unfinished": unfinished,
+        }
         if self.muted:
             return
         if self.pull and isinstance(asked, PullCommented):

@@ -14,7 +14,7 @@ from council_bot.domain.request import (
 from council_bot.domain.ticket import Activity, Person
 from council_bot.publishing.answer import ANSWER
 from council_bot.publishing.threads import own_marker
-from council_bot.reports.markup.marker import marker_of
+from council_bot.reports.markup.marker import is_unfinished, marker_of
 from council_bot.service.job import Job
 
 LOOK_BACK = timedelta(days=3)
@@ -23,7 +23,7 @@ FOUND_EMPTY = (
     "reviewed again, and commands that were in progress must be given again. Check that the "
     "server has `appendonly yes`, and that it keeps its data folder."
 )
-# With the ledger gone, a comment's opening is the only record of whether its work had ended.
+# The openings of the unfinished comments that have no stamp, such as an earlier release's.
 UNFINISHED = ("Received.", "Delayed.", "Put off.", "Shipping is at ", "Shipping is waiting ")
 
 
@@ -65,7 +65,7 @@ def lost_on_pull(ref: PullRef, comments: Iterable[PullComment], now: datetime) -
 
 
 def _is_unfinished(body: str) -> bool:
-    return body.lstrip("*").startswith(UNFINISHED)
+    return is_unfinished(body) or body.lstrip("*").startswith(UNFINISHED)
 
 
 async def report_loss(job: Job) -> None:

@@ -27,7 +27,7 @@ async def override(job: Job) -> None:
             "The reason is in a restricted comment, and it would show on the pull request. "
             "Give the command again in a comment that everyone may see."
         )
-    await job.answer(notices.received(job.request), only_if_new=True)
+    await job.answer(notices.received(job.request), only_if_new=True, unfinished=True)
     with job.context.with_leases(job.ticket_lease) as job.context:
         linked = job.find_pulls()
         with job.context.with_leases(*(pull.ref.key for pull in linked.ready)) as job.context:

@@ -25,7 +25,8 @@ async def _answer(job: Job, run: Run) -> None:
         message = notice(shipping.status_line(run), f"{ticket.key} has the details.")
     else:
         message = from_wiki(shipping.progress_comment(run))
-    await replace(job, context=job.context.for_final_notice()).answer(message)
+    final = replace(job, context=job.context.for_final_notice())
+    await final.answer(message, unfinished=run.state in UNDER_WAY)
 
 
 async def ship_ticket(job: Job) -> Reschedule | None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from council_bot.errors import CouncilError
 from council_bot.reports.markup import wiki
-from council_bot.reports.markup.marker import marker_of
+from council_bot.reports.markup.marker import without_stamps
 from integrations.claude.endpoint import KEY_VARIABLES
 from workers.cli.output import progress
 from workers.demo import shop
@@ -126,5 +126,5 @@ class _Demo:
         for comment in self._jira.comments(KEY):
             if self._shown.get(comment.id) != comment.body:
                 self._shown[comment.id] = body = comment.body
-                text = body.rpartition("\n")[0] if marker_of(body) else body
+                text = without_stamps(body)
                 print(f"\n--- {comment.author} ---\n{wiki.plain(text).strip()}", flush=True)

@@ -19,6 +19,7 @@ from council_bot.workflows.linked import LinkedPulls
 from council_bot.workflows.ship.building import Build, bases_for
 from council_bot.workflows.ship.delivery import Delivery
 from council_bot.workflows.ship.merging import lacks_approval
+from council_bot.workflows.ship.runs import UNDER_WAY
 from council_bot.workflows.ship.stack import recall_merged
 from council_bot.workflows.ship.target import require_complete_merge, targets
 from council_bot.workflows.siblings import update_sibling_lists
@@ -231,6 +232,7 @@ class ShipWorkflow:
         else:
             context.services.progress(shipping.status_line(self.run), self.run.id)
         if context.ticket:
-            await upsert_comment(context.for_final_notice(), self.comment())
+            unfinished = self.run.state in UNDER_WAY
+            await upsert_comment(context.for_final_notice(), self.comment(), unfinished=unfinished)
         if self.on_report:
             await self.on_report()

@@ -4,12 +4,15 @@ from datetime import timedelta
 import pytest
 
 from council_bot.errors import Unavailable
+from council_bot.reports import notices
+from council_bot.reports.markup.marker import is_unfinished, marker_of, stamp_wiki
+from council_bot.reports.replies.message import notice
 from council_bot.service.lost import FOUND_EMPTY
 from integrations.storage.entries import ENTRY
 from integrations.storage.ledger import MEMORY
 from tests.support.model import hang
 from tests.support.reviewing import command_process
-from tests.support.reviews import GUARDED, finds, standing
+from tests.support.reviews import GUARDED, finds, headlines, standing
 from workers.poller import open_poller
 
 
@@ -103,3 +106,23 @@ def test_sigterm_ends_the_run_and_its_status(world, pull):
     with command_process("review", pull.url, "--post") as process:
         assert "Stopped by SIGTERM" in process.communicate()[1]
     assert (world.runs()[0].state, world.status(pull)) == ("cancelled", "error")
+
+
+def test_a_lost_command_is_known_by_its_marker_and_not_by_its_words(world, approved, monkeypatch):
+    monkeypatch.setattr(notices, "received", lambda request: notice("On it."))
+    world.jira.comment("PAY-1", "author", "/jira:council fresh")
+    world.poll()
+    world.step("commands")
+    world.ledger.client.flushall()
+    world.settle(after=5)
+    assert headlines(world) == ["Approved", "Interrupted", "Approved"]
+    assert not any(is_unfinished(comment.body) for comment in world.jira.comments("PAY-1"))
+
+
+def test_a_lost_command_that_an_earlier_release_answered_is_ended(world, approved):
+    received(world)
+    answer = world.jira.comments("PAY-1")[-1]
+    answer.body = stamp_wiki("*Received.* The review is in progress.", marker_of(answer.body))
+    world.ledger.client.flushall()
+    world.settle(after=5)
+    assert headlines(world) == ["Approved", "Interrupted", "Approved"]

@@ -2,6 +2,7 @@ import pytest
 
 from council_bot.context.guard import Guard
 from council_bot.context.services import Services
+from council_bot.reports import shipping
 from tests.support.building import BRANCH, KEY, PLAN, RIGHT, WRONG, done, risk, write
 from tests.support.model import use
 from tests.support.world import SHOP, Killed
@@ -73,3 +74,27 @@ def test_a_run_killed_after_each_kind_of_write_doubles_nothing(shop, eventful, m
     monkeypatch.setattr(Guard, "write", write_and_die)
     ships_once(shop)
     assert deaths >= {"add_comment", "push", "open_pull", "transition", "merge"}
+
+
+@pytest.mark.parametrize("phase", ["build", "plan checkpoint"])
+def test_the_calls_of_a_killed_worker_are_in_the_cost(shop, monkeypatch, phase):
+    save, deaths = Services.save, []
+
+    def save_or_die(services, run, guard):
+        if shop.crew.asked(phase) and not deaths:
+            deaths.append(run.id)
+            raise Killed
+        save(services, run, guard)
+
+    monkeypatch.setattr(Services, "save", save_or_die)
+    assert "Shipping is done." in shop.ship()
+    spent = shop.world.wiring.spending.spent(shop.world.now().date())
+    assert deaths and shipping.cost(shop.run) == pytest.approx(spent, abs=1e-5)
+
+
+def test_a_lost_ship_that_waits_under_a_verdict_no_longer_promises_a_merge(shop):
+    shop.set(merge=True)
+    assert "waiting for a person's approval" in shop.ship()
+    shop.world.ledger.client.flushall()
+    shop.later()
+    assert shop.world.said(KEY)[0].startswith("Interrupted.")
