@@ -21,6 +21,7 @@ from council_bot.domain.pull_request import (
     CiResult,
     Dialect,
     InlineComment,
+    LostStatus,
     MergeMethod,
     Opinion,
     PullComment,
@@ -186,6 +187,9 @@ class Forge(Protocol):
     ) -> None:
         """Set the `council` status of `pull.head`. Safe to repeat."""
 
+    def lost_statuses(self, repository: str, since: datetime) -> list[LostStatus]:
+        """Those that pipelines since then have started without. One request if there is none."""
+
     def ci(self, pull: PullRequest) -> CiResult:
         """All statuses and checks of `pull.head` but our own."""
 
@@ -213,6 +217,9 @@ class Forge(Protocol):
 
     def enqueue(self, pull: PullRequest) -> None:
         """Add `pull.head` to the merge queue: `HeadMoved` if that is no longer the head."""
+
+    def dequeue(self, pull: PullRequest) -> None:
+        """Take it out of the merge queue that it is in."""
 
     def set_queue_status(
         self, repository: str, commit: str, state: StatusState, description: str

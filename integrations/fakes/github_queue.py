@@ -48,6 +48,8 @@ class GitHubQueues(GitHubReviews):
         query, asked = call.json()["query"], call.json().get("variables", {})
         if token_of(call) and "enqueuePullRequest" in query:
             return self._enqueue(asked)
+        if token_of(call) and "dequeuePullRequest" in query:
+            return self._dequeue(asked)
         if not (token_of(call) and "mergeQueue" in query):
             return super()._graphql(call)
         name = self.hosted(f"{asked['owner']}/{asked['name']}").name
@@ -70,10 +72,21 @@ class GitHubQueues(GitHubReviews):
         context = ours and {"state": ours.state.upper(), "description": ours.description}
         return {"oid": sha, "status": {"context": context} if statuses else None}
 
-    def _enqueue(self, asked: Any) -> Answer:
-        name, number = asked["id"].split("#")
+    def _pull_and_queue(self, node_id: str) -> tuple[Pull, list[Pull] | None]:
+        name, number = node_id.split("#")
         pull = self.hosted(name).pulls[int(number)]
-        queue = self.queues.get((name, pull.base))
+        return pull, self.queues.get((name, pull.base))
+
+    def _dequeue(self, asked: Any) -> Answer:
+        pull, queue = self._pull_and_queue(asked["id"])
+        if not queue or pull not in queue:
+            error = {"type": "UNPROCESSABLE", "message": "Pull request is not in the queue"}
+            return Answer(200, {"errors": [error]})
+        queue.remove(pull)
+        return Answer(200, {"data": {"dequeuePullRequest": {"clientMutationId": None}}})
+
+    def _enqueue(self, asked: Any) -> Answer:
+        pull, queue = self._pull_and_queue(asked["id"])
         if queue is None or pull in queue or not pull.is_open or asked["head"] != pull.head:
             error = {"type": "UNPROCESSABLE", "message": "Pull request cannot be enqueued"}
             return Answer(200, {"errors": [error]})

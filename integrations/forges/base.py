@@ -17,6 +17,7 @@ from council_bot.domain.pull_request import (
     CiResult,
     CiState,
     InlineComment,
+    LostStatus,
     MergeMethod,
     PullComment,
     PullRef,
@@ -136,6 +137,9 @@ class HttpForge(ABC):
     def login_problem(self, login: str) -> str | None:
         return None
 
+    def lost_statuses(self, repository: str, since: datetime) -> list[LostStatus]:
+        return []
+
     def queued_branches(self, repository: str) -> list[str]:
         return []
 
@@ -143,6 +147,9 @@ class HttpForge(ABC):
         return None
 
     def enqueue(self, pull: PullRequest) -> None:
+        raise Refused(f"{self.url} has no merge queues.")
+
+    def dequeue(self, pull: PullRequest) -> None:
         raise Refused(f"{self.url} has no merge queues.")
 
     def set_queue_status(

@@ -196,6 +196,9 @@ class GitHub(GitHubCompatibleForge):
             self._reread(pull)  # the reason may be a new head
             raise
 
+    def dequeue(self, pull: PullRequest) -> None:
+        github_graph.dequeue(self._graph(pull.ref.repository), self._on(pull).get()["node_id"])
+
     def set_queue_status(
         self, repository: str, commit: str, state: StatusState, description: str
     ) -> None:

@@ -31,6 +31,7 @@ fragment ours on Commit { oid status { context(name: $context) { state descripti
 _ENQUEUE = """mutation($id: ID!, $head: GitObjectID!) {
   enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId }
 }"""
+_DEQUEUE = "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }"
 
 
 class _UnknownField(Refused):
@@ -80,6 +81,10 @@ def merge_queue(api: Api, forge: str, repository: str, branch: str) -> list[Queu
 
 def enqueue(api: Api, pull_id: str, head: str) -> None:
     _ask(api, _ENQUEUE, id=pull_id, head=head)
+
+
+def dequeue(api: Api, pull_id: str) -> None:
+    _ask(api, _DEQUEUE, id=pull_id)
 
 
 def _entry(forge: str, repository: str, node: Any) -> QueueEntry:

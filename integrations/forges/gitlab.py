@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar
 
 import httpx2
@@ -13,6 +13,7 @@ from council_bot.domain.pull_request import (
     CiResult,
     Dialect,
     InlineComment,
+    LostStatus,
     MergeMethod,
     Opinion,
     PullComment,
@@ -40,6 +41,7 @@ PREPARING_SECONDS = 5.0  # GitLab works out a merge request's diff some time aft
 DEVELOPER, MAINTAINER = 30, 40  # access levels
 
 _STATES = {"opened": "open", "locked": "open", "merged": "merged", "closed": "closed"}
+_REQUEST_REF = re.compile(r"refs/merge-requests/(\d+)/(?:head|merge)")
 _BOT = re.compile(r"(project|group)_\d+_bot|service_account_")
 
 
@@ -52,7 +54,7 @@ class GitLab(CommentBasedReviewForge):
     pull_ref = "refs/merge-requests/{}/head"
     git_user = "oauth2"
     date_lag = timedelta(seconds=61)  # comments move a merge request's date once a minute
-    polling_limits: ClassVar = {"gitlab.com": 12_000}  # of 2,000 a minute
+    polling_limits: ClassVar = {"gitlab.com": 24_000}  # of 2,000 a minute
 
     def __init__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> None:
         super().__init__(settings, environ)
@@ -66,6 +68,7 @@ class GitLab(CommentBasedReviewForge):
             page_size={"per_page": 100},
         )
         self._diff_refs: dict[tuple[str, str, str], dict[str, str]] = {}
+        self._settled: dict[str, set[int]] = {}  # recent pipelines that lack nothing, by repository
 
     def repositories(self, owner: str) -> list[str]:
         only = {"archived": "false", "with_merge_requests_enabled": "true", "simple": "true"}
@@ -126,6 +129,20 @@ class GitLab(CommentBasedReviewForge):
     ) -> None:
         self._pipeline(pull).set_status(state, description, url or pull.url)
 
+    def lost_statuses(self, repository: str, since: datetime) -> list[LostStatus]:
+        before, settled, lost = self._settled.get(repository, set()), set(), {}
+        for pipeline in self._new_pipelines(repository, since):
+            settled.add(pipeline["id"])
+            for pull in () if pipeline["id"] in before else self._pulls_at(repository, pipeline):
+                gating = self._pipeline(pull)
+                if status := gating.lost_status():
+                    lost[pull.ref.key] = status
+                # GitLab makes a new pipeline the merge request's own only a moment later.
+                if status or gating.is_older_than(pipeline["id"]):
+                    settled.discard(pipeline["id"])
+        self._settled[repository] = settled
+        return list(lost.values())
+
     def ci(self, pull: PullRequest) -> CiResult:
         return self._pipeline(pull).result()
 
@@ -154,6 +171,21 @@ class GitLab(CommentBasedReviewForge):
 
     def _pipeline(self, pull: PullRequest) -> HeadPipeline:
         return HeadPipeline(self._api, self._repo(pull.ref.repository), pull)
+
+    def _new_pipelines(self, repository: str, since: datetime) -> list[Any]:
+        after = f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        try:
+            found = list(self._repo(repository).pages("/pipelines", updated_after=after))
+        except (Forbidden, NotFound):  # the project has turned CI/CD off
+            return []
+        return [it for it in found if datetime.fromisoformat(it["created_at"]) >= since]
+
+    def _pulls_at(self, repository: str, pipeline: Any) -> list[PullRequest]:
+        """The open merge requests for which the pipeline may have run."""
+        own = _REQUEST_REF.fullmatch(pipeline["ref"])
+        which = {"iids[]": own[1]} if own else {"source_branch": pipeline["ref"]}
+        found = self._repo(repository).pages("/merge_requests", state="opened", **which)
+        return [self._read_pull(repository, data) for data in found if data["sha"]]
 
     def _default_branch(self, repository: str) -> str:
         return str(self._repo(repository).get()["default_branch"])

@@ -1,9 +1,10 @@
 """The one pipeline that decides whether a GitLab merge request can merge."""
 
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
-from council_bot.domain.pull_request import CiResult, CiState, PullRequest, StatusState
+from council_bot.domain.pull_request import CiResult, CiState, LostStatus, PullRequest, StatusState
 from council_bot.errors import NotFound, Refused, Unavailable
 from integrations.forges.base import STATUS_NAME, ci_result, shorten
 from integrations.forges.client import Api, Forbidden, Rejected
@@ -12,6 +13,7 @@ from integrations.forges.comment_based_review import MAX_DESCRIPTION
 _WAITING = "created waiting_for_resource preparing pending running scheduled manual"
 _CI: dict[str, CiState] = {"success": "passed", "skipped": "none"}
 _CI |= dict.fromkeys(_WAITING.split(), "pending")
+_BLOCKING: dict[str, StatusState] = {"pending": "pending", "failed": "failure"}
 
 
 class HeadPipeline:
@@ -55,6 +57,31 @@ class HeadPipeline:
         latest = {job["name"]: job for job in sorted(jobs, key=lambda job: job["id"])}
         required = (job for job in latest.values() if not job.get("allow_failure"))
         return ci_result(((job["name"], job["status"]) for job in required), _CI)
+
+    def is_older_than(self, pipeline_id: int) -> bool:
+        return not self._pipeline or self._pipeline["id"] < pipeline_id
+
+    def lost_status(self) -> LostStatus | None:
+        """Never a pass: the pipeline needs none, and it may be for another target branch."""
+        if not self._is_current or self._home is not self._project:
+            return None
+        own = self._pipeline
+        listed = self._project.pages(f"/merge_requests/{self._pull.ref.number}/pipelines")
+        earlier = (it for it in listed if it["id"] < own["id"])
+        earlier = (it for it in earlier if it["project_id"] == own["project_id"])
+        commits = {self._pull.head, *(it["sha"] for it in takewhile(self._tests_head, earlier))}
+        ours = [
+            status
+            for sha in (*(commits - {own["sha"]}), own["sha"])  # last, as a verdict may land there
+            for status in self._project.pages(
+                f"/repository/commits/{sha}/statuses", name=STATUS_NAME
+            )
+        ]
+        last = max(ours, key=lambda status: status["id"], default=None)
+        if not last or last["status"] not in _BLOCKING or last.get("pipeline_id") == own["id"]:
+            return None
+        state = _BLOCKING[last["status"]]
+        return LostStatus(self._pull, state, last["description"] or "", last["target_url"])
 
     def _tests_head(self, pipeline: Any) -> bool:
         """After a push, GitLab names the old pipeline until there is a new one."""

@@ -1,6 +1,6 @@
 """A stand-in for a self-managed GitLab under a path prefix."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from integrations.fakes.forge import ForgeStandIn
 from integrations.fakes.git_http import token_of
@@ -34,6 +34,7 @@ class GitLabStandIn(ForgeStandIn):
         self.preparing = False  # as for some seconds after a push
         self.may_fail = set()  # names of jobs
         self.pipelines = []  # oldest first
+        self._posted = []  # each status that came through the API, as it is listed
         self._parents = {}  # of the commits of merged results
         self._on_repository("GET", r"/repository/commits/(\w+)", self._commit)
         self.route("GET", "/gitlab/api/v4/groups/([^/]+)/projects", self._list_repositories)
@@ -46,6 +47,8 @@ class GitLabStandIn(ForgeStandIn):
         self._on_repository("GET", "/merge_requests", self._list_pulls)
         self._on_repository("POST", "/merge_requests", self._add_pull)
         self._on_pull("GET", MR, lambda call, pull: Answer(200, self._show(pull)))
+        self._on_repository("GET", "/pipelines", self._list_pipelines)
+        self._on_pull("GET", f"{MR}/pipelines", self._list_pull_pipelines)
         self._on_pull("PUT", MR, self._change_pull)
         self._on_pull("GET", f"{MR}/versions", self._versions)
         self._on_pull("GET", f"{MR}/discussions", self._list_discussions)
@@ -64,7 +67,7 @@ class GitLabStandIn(ForgeStandIn):
         """`kind` is "branch", "head" for a merge request's pipeline, or "merge" for its result."""
         sha, ref = pull.head, f"refs/merge-requests/{pull.number}/{kind}"
         if kind == "merge":
-            sha = pull.head[::-1]
+            sha = f"{next(self._ids):040x}"  # each merged result is a new commit
             self._parents[sha] = [self.hosted(pull.repository).tips[pull.base], pull.head]
         for name, state in jobs.items():
             self.set_status(pull.repository, sha, name, state)
@@ -74,7 +77,7 @@ class GitLabStandIn(ForgeStandIn):
 
     def _add_pipeline(self, sha, ref, source, jobs):
         made = {"id": next(self._ids), "project_id": 1, "sha": sha, "ref": ref, "source": source}
-        self.pipelines.append(made | {"jobs": jobs})
+        self.pipelines.append(made | {"jobs": jobs, "created_at": self.date().isoformat()})
         return self.pipelines[-1]
 
     def _pipeline_for(self, sha, sent):
@@ -87,9 +90,19 @@ class GitLabStandIn(ForgeStandIn):
 
     def _head_pipeline(self, pull):
         """It stays as it is after a push, until there is a new one."""
+        return next(iter(self._pipelines_of(pull)), None)
+
+    def _pipelines_of(self, pull):
         own = f"refs/merge-requests/{pull.number}/"
-        found = [it for it in self.pipelines if it["ref"] == pull.branch or own in it["ref"]]
-        return found[-1] if found else None
+        return [it for it in self.pipelines[::-1] if it["ref"] == pull.branch or own in it["ref"]]
+
+    def _list_pull_pipelines(self, call, pull):
+        return self._page(call, self._pipelines_of(pull))
+
+    def _list_pipelines(self, call, hosted):
+        after = datetime.fromisoformat(call.query["updated_after"])
+        found = [it for it in self.pipelines if datetime.fromisoformat(it["created_at"]) >= after]
+        return self._page(call, found[::-1])
 
     def _commit(self, call, hosted, sha):
         return Answer(200, {"id": sha, "parent_ids": self._parents.get(sha, [])})
@@ -128,6 +141,9 @@ class GitLabStandIn(ForgeStandIn):
         return Answer(200, {"protected": protected}) if name in hosted.tips else self.not_found
 
     def _list_statuses(self, call, hosted, sha):
+        if name := call.query.get("name"):
+            found = [it for it in self._posted if (it["sha"], it["name"]) == (sha, name)]
+            return self._page(call, list({it["pipeline_id"]: it for it in found}.values()))
         jobs = [
             {"id": i, "name": name, "status": it.state, "allow_failure": name in self.may_fail}
             for i, (name, it) in enumerate(hosted.statuses.get(sha, {}).items())
@@ -136,14 +152,17 @@ class GitLabStandIn(ForgeStandIn):
 
     def _add_status(self, call, hosted, sha):
         sent = call.json()
-        name, state, before = sent["name"], sent["state"], hosted.statuses.get(sha, {})
+        name, state = sent["name"], sent["state"]
         if state not in ("pending", "running", "success", "failed", "canceled"):
             return Answer(400, {"error": "state does not have a valid value"})
         if len(sent["description"]) > 255:
             return Answer(400, {"message": {"description": ["is too long"]}})
-        if state == "pending" and name in before and before[name].state in ("pending", "running"):
+        pipeline = self._pipeline_for(sha, sent)
+        if state == "pending" and pipeline["jobs"].get(name) in ("pending", "running"):
             return Answer(400, {"message": "Cannot transition status via :enqueue from :pending"})
-        self._pipeline_for(sha, sent)["jobs"][name] = state
+        pipeline["jobs"][name] = state
+        listed = {"id": next(self._ids), "sha": sha, "status": state, "pipeline_id": pipeline["id"]}
+        self._posted.append(sent | listed)
         self.set_status(hosted.name, sha, name, state, sent["description"], sent["target_url"])
         return Answer(201, {"name": name, "status": state})
 
@@ -168,6 +187,8 @@ class GitLabStandIn(ForgeStandIn):
 
     def _list_pulls(self, call, hosted):
         pulls = [p for p in hosted.pulls.values() if p.is_open or call.query["state"] != "opened"]
+        pulls = [p for p in pulls if call.query.get("source_branch", p.branch) == p.branch]
+        pulls = [p for p in pulls if int(call.query.get("iids[]", p.number)) == p.number]
         if call.query.get("order_by") == "updated_at":
             pulls.sort(key=lambda pull: pull.updated_at)
         return self._page(call, [self._show(pull) for pull in reversed(pulls)])

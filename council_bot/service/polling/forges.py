@@ -15,6 +15,7 @@ from council_bot.service.clocks import FORGE_OVERLAP, time_of
 from council_bot.service.lost import LOOK_BACK, lost_on_pull
 from council_bot.service.polling.comments import CommentPoller
 from council_bot.service.polling.limit import PollLimit
+from council_bot.service.polling.pipelines import PipelinePoller
 from council_bot.service.polling.pulls import BEGINNING, PullPoller, cursor_of
 from council_bot.service.polling.queues import QueuePoller
 from council_bot.service.polling.watches import Watches
@@ -49,6 +50,7 @@ class ForgePoller:
         self._queues = self.archive and QueuePoller(
             self.config, self.forges, self.ledger, self.archive, self.clock
         )
+        self._pipelines = PipelinePoller(self.config, self.forges, self.ledger)
         self._comments = CommentPoller(self.ledger, self.clock, self.warn, self.mask)
 
     def poll(self, watches: Watches | None) -> tuple[int, list[CouncilError]]:
@@ -113,6 +115,7 @@ class ForgePoller:
         if self._queues:
             self._queues.poll(repo)
         self._look_for_lost(repo, updates if since == BEGINNING else None)
+        self._pipelines.poll(repo, read_at)
 
     def _look_for_lost(self, repo: Repo, all_open: list[PullUpdate] | None) -> None:
         """Once for a ledger that is new or was emptied, and again after a damaged request."""

@@ -31,7 +31,7 @@ class QueuePoller:
         for branch in forge.queued_branches(name):
             self.ledger.remember(queue_key(name), "1")
             entries = forge.merge_queue(name, branch)
-            if entries and self._writes(repo, entries[0].ref):
+            if entries and may_set_status(self.config, self.forges, entries[0].ref):
                 for status in statuses_due(self.archive, branch, entries):
                     forge.set_queue_status(name, *status)
 
@@ -45,7 +45,8 @@ class QueuePoller:
         self._looked[repo.url] = now
         return True
 
-    def _writes(self, repo: Repo, ref: PullRef) -> bool:
-        settings, projects = self.forges.settings(self.config, repo), self.config.projects.values()
-        for_tickets = any(not p.shadow and self.forges.allows(p, ref) for p in projects)
-        return not settings.shadow and (settings.review == "all" or for_tickets)
+
+def may_set_status(config: Config, forges: Forges, ref: PullRef) -> bool:
+    settings = forges.settings(config, forges.repository_of(ref))
+    for_tickets = any(not p.shadow and forges.allows(p, ref) for p in config.projects.values())
+    return not settings.shadow and (settings.review == "all" or for_tickets)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from council_bot.context.run_context import RunContext
-from council_bot.domain.pull_request import Opinion, PullRequest
+from council_bot.domain.pull_request import Opinion, PullRef, PullRequest
 from council_bot.domain.shipment import Shipment, Waiting
 from council_bot.errors import CouncilError, Refused, Unavailable
 from council_bot.publishing.merge_queue import queue_key, statuses_due
@@ -25,6 +25,9 @@ def merge(
     Where the target branch has a merge queue, it enqueues the pull request and waits.
     """
     if lacks_approval(context, shipment, pulls):
+        if shipment.enqueued:  # someone has objected since then
+            leave_queues(context, shipment)
+            shipment.enqueued = []
         raise Waiting("a person's approval")
     context.pinned_to(pulls).guard.check()  # so that no part is merged if another has changed
     queued = False
@@ -67,12 +70,44 @@ def _merge_or_enqueue(context: RunContext, shipment: Shipment, pull: PullRequest
         guard.write(forge.enqueue, pull)
     if which not in shipment.enqueued:
         shipment.enqueued.append(which)
-        shipment.note(f"{pull.ref.label} is in the merge queue at {words.short(pull.head)}.")
+        where = "back in" if _taken_out(pull.ref) in shipment.log else "in"
+        shipment.note(f"{pull.ref.label} is {where} the merge queue at {words.short(pull.head)}.")
         services.state.remember(queue_key(repository), "1")
     # The poller does this too, but the command `ship` may run without one.
     for status in statuses_due(services.archive, pull.base_branch, entries):
         guard.write(forge.set_queue_status, repository, *status)
     return False
+
+
+def leave_queues(context: RunContext, shipment: Shipment) -> None:
+    """A merge queue would otherwise merge the pull requests of a run that has stopped."""
+    # `enqueued` is empty after a new command, and if a worker died before it saved the run.
+    if not (context.guard.writes and (shipment.enqueued or shipment.phase == "merge")):
+        return
+    for ref in shipment.seen:
+        try:
+            _leave_queue(context.for_final_notice(), shipment, ref)
+        except (Refused, Unavailable) as error:
+            if any(which.startswith(f"{ref.key} ") for which in shipment.enqueued):
+                shipment.note(
+                    f"{ref.label} may still be merged, because the bot could not take it out of "
+                    f"the merge queue. Remove it on its page.\n{error}"
+                )
+
+
+def _leave_queue(context: RunContext, shipment: Shipment, ref: PullRef) -> None:
+    forge = context.services.forges.of(ref)
+    pull = forge.pull(ref)
+    entries = forge.merge_queue(ref.repository, pull.base_branch) or []
+    if pull.state == "merged":
+        shipment.note(shipping.merged(pull))
+    elif ref.key in {entry.ref.key for entry in entries}:
+        context.guard.write(forge.dequeue, pull)
+        shipment.note(_taken_out(ref))
+
+
+def _taken_out(ref: PullRef) -> str:
+    return f"Took {ref.label} out of the merge queue."
 
 
 def lacks_approval(context: RunContext, shipment: Shipment, pulls: Sequence[PullRequest]) -> bool:

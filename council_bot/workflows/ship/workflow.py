@@ -18,7 +18,7 @@ from council_bot.reports.ticket import verdict_comment
 from council_bot.workflows.linked import LinkedPulls
 from council_bot.workflows.ship.building import Build, bases_for
 from council_bot.workflows.ship.delivery import Delivery
-from council_bot.workflows.ship.merging import lacks_approval
+from council_bot.workflows.ship.merging import lacks_approval, leave_queues
 from council_bot.workflows.ship.runs import UNDER_WAY
 from council_bot.workflows.ship.stack import recall_merged
 from council_bot.workflows.ship.target import require_complete_merge, targets
@@ -217,6 +217,8 @@ class ShipWorkflow:
     async def _end(self, state: RunState, error: str | None = None) -> None:
         """The comment first: a worker that dies in between then comes back to write it."""
         run = self.run
+        if state != "done":
+            leave_queues(self.context, self.shipment)
         self.shipment.waiting_for = None
         run.state, run.error, run.finished_at = state, error, self.context.services.clock()
         await self._report()

@@ -3,6 +3,9 @@
 import pytest
 
 from council_bot.publishing.merge_queue import queue_key
+from integrations.fakes.server import Answer
+from tests.support.building import KEY
+from tests.support.faults import answering
 from tests.support.stacks import part
 from tests.support.world import SHOP
 
@@ -53,6 +56,65 @@ def test_the_wait_for_the_queue_ends(shop, queue):
     shop.ship()
     shop.later(2000)
     assert "It waited 1 h for the merge queue." in shop.later(2000)
+    assert queue == []
+
+
+def cancel(shop):
+    shop.world.command(KEY, "/jira:cancel")
+    return next(said for said in shop.world.said(KEY) if "Shipping was cancelled" in said)
+
+
+@pytest.mark.parametrize("asked_again", [False, True])
+def test_a_cancel_takes_the_pull_request_out_of_the_queue(shop, queue, asked_again):
+    other, pull = reviewed(shop.world, "PAY-2"), shop.open_pull()
+    queue.append(other)
+    shop.set(merge=True)
+    shop.ship()
+    if asked_again:
+        shop.ship()
+    assert "Took acme/shop#2 out of the merge queue." in cancel(shop)
+    assert queue == [other]
+    shop.ship()
+    assert queue == [other, pull]
+
+
+def test_a_persons_objection_takes_it_out_of_the_queue_until_they_approve(shop, queue):
+    pull = shop.open_pull()
+    shop.set(merge=True)
+    shop.ship()
+    shop.github.review(pull, "lead", "CHANGES_REQUESTED")
+    assert "waiting for a person's approval" in shop.later()
+    assert queue == []
+    shop.github.approve(pull, "lead")
+    assert "is back in the merge queue" in shop.later()
+    assert queue == [pull]
+
+
+def test_a_cancel_that_comes_after_the_merge_says_so(shop, queue):
+    shop.open_pull()
+    shop.set(merge=True)
+    shop.ship()
+    shop.later()
+    shop.github.advance_queue(SHOP)
+    assert "acme/shop#1 was merged" in cancel(shop)
+
+
+def test_a_cancel_says_if_the_pull_request_stays_in_the_queue(shop, queue):
+    pull = shop.open_pull()
+    shop.set(merge=True)
+    shop.ship()
+    with answering(shop.github, Answer(403), lambda call: b"dequeue" in call.body):
+        assert "acme/shop#1 may still be merged" in cancel(shop)
+    assert queue == [pull]
+
+
+def test_a_cancel_leaves_what_a_person_enqueued_before_the_review(shop, queue):
+    shop.ci = lambda sha: "pending"
+    queue.append(pull := shop.open_pull())
+    shop.set(merge=True)
+    shop.ship()
+    cancel(shop)
+    assert queue == [pull]
 
 
 def test_a_group_passes_only_if_each_of_its_pull_requests_earned_a_pass(world, queue):
