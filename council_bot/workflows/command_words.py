@@ -14,6 +14,8 @@ from council_bot.tickets.links import find_urls
 _ID = re.compile(r"f-(?!string)\w+|(?=.*\d)(?=.*[a-f])[0-9a-f]{5,7}", re.IGNORECASE)
 _ID_OR_WORD = re.compile(r"[0-9a-f]{6}|\d{5,7}", re.IGNORECASE)  # such as "facade" or "86400"
 _FULL_ID = re.compile(r"\bF-[0-9a-f]{5,7}\b", re.IGNORECASE)
+# The title of a link in Jira may have spaces, as in [The shop|https://github.com/acme/shop].
+_WORD = re.compile(r"\[[^\[\]|]*\|https?://\S+|\S+")
 _NUMBERED = re.compile(r"#\d{1,10}|[^\s/:#]+/[^\s:#.]+:\d{1,10}|[^\s/:#]+/[^\s:#]+#\d{1,10}")
 
 
@@ -55,7 +57,8 @@ def ship_words(context: RunContext, arguments: Sequence[str]) -> tuple[list[str]
     for place, word in enumerate(_bare(words)):
         if named and word.lower() in ("and", "&", "+", ",", "-"):
             continue
-        names = find_urls(word)[:1] or word.rstrip(".,:;!").split(",")
+        addresses = [re.split("[?#]", url)[0] for url in find_urls(word)[-1:]]
+        names = addresses or word.rstrip(".,:;!").split(",")
         if not all(_is_repository(context, name, alone=len(words) == 1) for name in names):
             break
         named, start = [*named, *names], place + 1
@@ -82,4 +85,4 @@ def _words(arguments: Sequence[str]) -> list[str]:
     line = " ".join(arguments)
     if len(line) > MAX_LINE_CHARS:
         raise TooLarge(f"The instruction is longer than {MAX_LINE_CHARS:,} characters. Shorten it.")
-    return line.split()
+    return _WORD.findall(line)

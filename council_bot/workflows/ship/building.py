@@ -64,6 +64,7 @@ class Build:
         forges, self.shipment.phase = self.context.services.forges, "ci"
         places = [forges.repository_of(pull.ref) for pull in linked.ready]
         known = {name.lower() for repo in places for name in (repo.name, repo.url)}
+        known |= {pull.url.lower() for pull in linked.ready}
         because = "The ticket has a pull request already, so"
         if not self.context.ticket:
             because = "Without a ticket there is nothing to build, so"

@@ -107,6 +107,11 @@ def _build_problems(context: RunContext, linked: LinkedPulls) -> Iterator[str]:
 def repository_for(context: RunContext, named: str | None) -> Repo:
     forges, setting = context.services.forges, f"projects.{context.the_ticket.project}.repositories"
     fitting = forges.named(context.project)
+    if named and (ref := forges.locate(named)):
+        raise ConfigError(
+            f"{ref.label} is not an open pull request of this ticket. To ship it, put "
+            f"{context.the_ticket.key} in its title. To build the ticket, name a repository."
+        )
     if named:
         known = [repo for repo in fitting if named.lower() in (repo.name.lower(), repo.url.lower())]
         repo = known[0] if len(known) == 1 else forges.repository(named)

@@ -53,12 +53,31 @@ def test_a_merged_ticket_is_not_built_again(shop, world):
     assert not world.model.asked
 
 
-@pytest.mark.parametrize("link", ["[{0}|{0}|smart-link]", "[{0}|{0}|smart-card] ", "[{0}]"])
+@pytest.mark.parametrize(
+    "link",
+    [
+        "[{0}|{0}|smart-link]",
+        "[{0}|{0}|smart-card] ",
+        "[{0}]",
+        "[The till|{0}?tab=readme] be brief",
+    ],
+)
 def test_a_repository_may_be_named_as_jiras_editor_writes_a_pasted_address(shop, world, link):
     shop.github.add_repository("acme/till", {"README.md": "# till\n"})
     world.configure(projects={"PAY": {"repositories": [SHOP, "acme/till"]}})
     assert "Shipping is done." in shop.ship(link.format(f"{shop.github.settings().url}/acme/till"))
     assert (len(shop.github.pulls("acme/till")), shop.github.pulls(SHOP)) == (1, [])
+
+
+def test_the_address_of_the_tickets_pull_request_is_not_taken_for_another_repository(shop):
+    said = shop.ship("[{0}|{0}|smart-link]".format(shop.open_pull().url))
+    assert "Shipping is done." in said and "nothing is built" not in said
+
+
+def test_the_address_of_another_pull_request_gets_a_remedy(shop, world):
+    other = world.pull("PAY-2", {"other.py": "x = 1\n"})
+    assert "put PAY-1 in its title" in shop.ship(other.url)
+    assert not world.model.asked
 
 
 def test_a_refused_development_panel_is_told_and_does_not_stop_the_build(shop):

@@ -26,6 +26,7 @@ URL = "https://github.com/acme/shop/pull/2"
         ("src/app.py:12 is wrong", [], [], "src/app.py:12 is wrong"),
         ("#2 acme/shop:3 F-3fa2c1 be brief", ["F-3fa2c1"], ["#2", "acme/shop#3"], "be brief"),
         (f"[{URL}|{URL}|smart-link] be brief", [], [URL], "be brief"),
+        (f"[Refund an order|{URL}] see [x] too", [], [URL], "see [x] too"),
     ],
 )
 def test_iterate_takes_ids_and_pull_requests_first_and_then_text(line, ids, pulls, instruction):
