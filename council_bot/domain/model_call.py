@@ -18,6 +18,10 @@ class Usage(BaseModel):
     seconds: float = 0.0
     interrupted_calls: int = 0  # each is in `cost_usd` with the most that it can have cost
 
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(**{name: value + getattr(other, name) for name, value in self})
 

@@ -13,7 +13,8 @@ from council_bot.members.prices import cost, price_of
 from council_bot.ports import Clock, Model, Reservation, SpendTracker
 
 BYTES_PER_TOKEN = 3  # for sharing out a context window
-RESERVED_BYTES_PER_TOKEN = 2  # for money: current models average 2.5, and code is denser
+RESERVED_BYTES_PER_TOKEN = 2  # for what must not pass a limit, as code can be dense
+USUAL_BYTES_PER_TOKEN = 2.5  # for an estimate of the cost
 FRAMING_TOKENS = 500  # what the API adds around tools and turns
 IMAGE_TOKENS = 4_900  # the API scales an image down to at most 4,784; the rest is for its name
 CALLS_AT_ONCE = 32
@@ -21,7 +22,7 @@ SHORT_ANSWER_TOKENS = 4_000
 
 
 def tokens_in(text: str) -> int:
-    return len(text.encode(errors="replace")) // BYTES_PER_TOKEN + 1
+    return int(len(text.encode(errors="replace")) / USUAL_BYTES_PER_TOKEN) + 1
 
 
 def prompt_tokens(prompt: Prompt, bytes_per_token: int = BYTES_PER_TOKEN) -> int:
@@ -73,8 +74,7 @@ class Budget:
         try:
             reply = await self._model.send(prompt, on_start)
             used = reply.usage
-            size = used.input_tokens + used.cache_read_tokens + used.cache_write_tokens
-            price = price_of(prompt.model, self._prices, size)
+            price = price_of(prompt.model, self._prices, used.prompt_tokens)
             spent = used.model_copy(update={"cost_usd": cost(used, price)})
             return reply
         except (Refused, Unavailable) as error:

@@ -14,7 +14,7 @@ from council_bot.domain.model_call import Message, Prompt, Reply, ToolCall, Usag
 from council_bot.domain.run import Exchange, Run
 from council_bot.domain.verdict import Failure
 from council_bot.errors import CouncilError, OverBudget, Refused, TooLarge, Unavailable
-from council_bot.llm.budget import BYTES_PER_TOKEN, Budget, prompt_tokens
+from council_bot.llm.budget import RESERVED_BYTES_PER_TOKEN, Budget, prompt_tokens
 from council_bot.llm.images import ImageFallback
 from council_bot.llm.parsing import cleaned, nested_within
 from council_bot.ports import Clock
@@ -159,15 +159,17 @@ class Conversations:
         turns = exchange.turns
         prompt = replace(question.prompt, turns=turns)
         clock, slowest = asyncio.get_running_loop().time, 0.0
+        counted = prompt_tokens(prompt, RESERVED_BYTES_PER_TOKEN)  # until the API has counted
         while True:
             if turns and turns[-1]["role"] == "assistant":
                 # The last reply is the longest, as it holds the findings.
                 kept = min(max(question.seconds * CLOSING_SHARE, 2 * slowest), question.seconds / 2)
-                turns.append(await self._respond(question, prompt, deadline - kept))
+                turns.append(await self._respond(question, prompt, deadline - kept, counted))
                 prompt = self._budget.affordable(prompt, self.journal.run.usage.cost_usd)
             began = clock()
             reply = await self._send(prompt, question.seconds, exchange, deadline)
             slowest = max(slowest, clock() - began)
+            counted = reply.usage.prompt_tokens + reply.usage.output_tokens
             if reply.problem:
                 raise NoAnswer(f"No usable answer: {reply.problem}. Try again.")
             if not nested_within(reply.message, MAX_NESTING):
@@ -198,21 +200,24 @@ class Conversations:
             return question.answer.model_validate(cleaned(answer.model_dump(), self.journal.clean))
         return None
 
-    async def _respond(self, question: Question[AnswerT], prompt: Prompt, until: float) -> Message:
+    async def _respond(
+        self, question: Question[AnswerT], prompt: Prompt, until: float, counted: int
+    ) -> Message:
         """The user turn after one with no final answer: tool results, a repair or a reminder."""
         calls = calls_in(prompt.turns[-1])
         if (answer := self._answer_in(question, prompt.turns)) is not None:
             mend = question.objection(answer) or f"Call `{question.ending}` again."
             errors = [_result(call, mend, True) for call in calls]
             return {"role": "user", "content": errors or [_text(mend)]}
-        room = self._context_tokens - prompt.max_tokens - CLOSING_TOKENS - prompt_tokens(prompt)
+        used = max(counted, prompt_tokens(prompt))  # some local servers count only what is new
+        room = self._context_tokens - prompt.max_tokens - CLOSING_TOKENS - used
         turns_left = question.tool_turns - len(prompt.turns) // 2
         last = _text(
             f"That was your last tool turn. Call `{question.ending}` now, with what you have."
         )
         if not calls or turns_left <= 0 or any(call.name == question.ending for call in calls):
             return _reminder(question, prompt, calls)
-        chars = max(0, min(RESULT_CHARS, room * BYTES_PER_TOKEN // len(calls)))
+        chars = max(0, min(RESULT_CHARS, room * RESERVED_BYTES_PER_TOKEN // len(calls)))
         blocks = [await _run(question, call, chars, until) for call in calls[:CALLS_PER_TURN]]
         blocks += [_result(call, "Too many calls at once.", True) for call in calls[len(blocks) :]]
         late = asyncio.get_running_loop().time() >= until

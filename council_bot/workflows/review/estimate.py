@@ -1,11 +1,15 @@
 """What a review would do and cost, worked out without calling a model."""
 
+import json
+
 from council_bot.context.review_input import ReviewInput
 from council_bot.council.plan import covers
 from council_bot.council.prompting import prompts
 from council_bot.council.rereview.history import History
+from council_bot.council.tools import REPORT, VERIFY
 from council_bot.domain.model_call import Usage
 from council_bot.llm.budget import FRAMING_TOKENS, IMAGE_TOKENS, tokens_in
+from council_bot.llm.tool import all_definitions
 from council_bot.members.prices import cost, price_of
 from council_bot.reports.preview import Estimate
 from council_bot.workflows.review.briefing import material_for, parts_of
@@ -20,9 +24,10 @@ def estimate(inputs: ReviewInput, history: History | None = None) -> Estimate:
     history = history or History(change, inputs.source)
     material = material_for(inputs, history)
     parts = parts_of(inputs, history) if plan.model else []
+    tools = json.dumps([vars(tool) for tool in (*all_definitions().values(), REPORT, VERIFY)])
     usd = 0.0
     for part in parts:
-        shared = tokens_in(prompts.SYSTEM + material.shared(part)) + FRAMING_TOKENS
+        shared = tokens_in(tools + prompts.SYSTEM + material.shared(part)) + FRAMING_TOKENS
         shared += len(inputs.requirement.images) * IMAGE_TOKENS
         cached = set()
         for member in plan.members:

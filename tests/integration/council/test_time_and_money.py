@@ -133,3 +133,35 @@ def test_tool_results_never_overflow_the_window(review_cart, model, three_parts)
     model.script = lambda asked: reading + reading if asked.turn < 4 else report()
     assert review_cart("--members", CODE).code == 0
     assert max(len(a.text) / 3 + a.body["max_tokens"] for a in model.asked) < 12_000
+
+
+@pytest.mark.parametrize("characters", [2.5, 2])
+def test_the_tool_results_of_dense_code_fit_the_window_as_the_model_counts(
+    review_cart, cart, model, configure, monkeypatch, characters
+):
+    monkeypatch.setattr("tests.support.model_rules.CHARACTERS_PER_TOKEN", characters)
+    configure(limits={"context_tokens": 40_000})
+    cart.commit({"table.txt": ("17, 4, " * 20 + "\n") * 200})
+    reading = use("read_file", path="table.txt")
+    model.script = lambda asked: reading + reading if asked.turn < 2 else report()
+    assert review_cart("--members", CODE).code == 0
+    last = model.asked[-1]
+    assert last.turn == 2 and sum(last.usage.values()) + last.body["max_tokens"] < 40_000
+
+
+@pytest.mark.parametrize("lines", [1, 1_000])
+def test_a_dry_run_quotes_what_a_usual_model_bills(
+    review_cart, cart, model, configure, monkeypatch, lines
+):
+    monkeypatch.setattr("tests.support.model_rules.CHARACTERS_PER_TOKEN", 2.5)
+    configure(prices={"claude-sonnet-5-5": {"input": 10, "output": 0}})
+    cart.commit({"table.txt": ("17, 4, " * 20 + "\n") * lines})
+    quoted = review_cart("--members", CODE, "--dry-run").json["first_round_usd"]
+    review_cart("--members", CODE)
+    assert quoted == pytest.approx(model.billed_input * 10 / 1_000_000, rel=0.1)
+
+
+def test_a_prompt_that_is_too_long_names_the_setting(review_cart, model, monkeypatch):
+    monkeypatch.setattr("tests.support.model_rules.MAX_PROMPT_TOKENS", 100)
+    result = review_cart("--members", CODE)
+    assert result.json["decision"] == "incomplete" and "limits.context_tokens" in result.out
