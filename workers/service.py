@@ -91,6 +91,9 @@ def _start(wiring: Wiring, url: str, children: Children) -> None:
     wiring.ledger(url).health()  # a server that cannot be reached is an error now, not a loop
     start_logging(wiring.loading_scanner.result().mask)
     log.info("Starting: %s", ", ".join(children))
+    for name, checks in wiring.config.all_checks:
+        for warning in checks.warnings():
+            log.warning("In the settings of %s: %s", name, warning)
     supervise(children)
 
 

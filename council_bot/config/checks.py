@@ -1,5 +1,7 @@
 """The `checks:` section: how a repository's code is set up and run. Only the operator sets it."""
 
+import re
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, field_validator
@@ -7,6 +9,9 @@ from pydantic import AfterValidator, Field, field_validator
 from council_bot.config.council import Seconds
 from council_bot.config.section import Section
 from council_bot.config.values import Folder, SandboxVariable, VariableValue
+
+LONGEST_USEFUL_TIMEOUT = 86_400  # seconds
+_SHELL_WOULD_EXPAND = re.compile(r"\$[A-Za-z_{(]|^~(/|$)")
 
 
 def _wrapper_is_a_command(sandbox: object) -> object:
@@ -41,6 +46,23 @@ class Checks(Section):
     """Reviewers' commands that run at the same time on one machine."""
     analyzers: tuple[str, ...] = ()
     """Shell commands that print SARIF. They run in the sandbox in every review."""
+
+    def warnings(self) -> Iterator[str]:
+        """About values that are allowed, but are probably not what the operator meant."""
+        for name, value in self.env.items():
+            if _SHELL_WOULD_EXPAND.search(value):
+                yield (
+                    f"The value of `checks.env.{name}` is passed on exactly as it is written, so "
+                    "its $ or ~ is not replaced. Write the value itself, or set the variable in "
+                    "the command. To give `setup` a secret, list its name in `checks.credentials`."
+                )
+        for key, seconds in (("timeout", self.timeout), ("run_timeout", self.run_timeout)):
+            if seconds > LONGEST_USEFUL_TIMEOUT:
+                yield (
+                    f"`checks.{key}` is {seconds:g} seconds, which is more than a day. A command "
+                    "that hangs would block a worker for that long. Give a smaller number of "
+                    f"seconds, such as {Checks.model_fields[key].default}."
+                )
 
 
 class RepositoryChecks(Checks):

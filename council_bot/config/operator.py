@@ -203,6 +203,14 @@ class Config(Section):
     digest: Digest | None = None
 
     @property
+    def all_checks(self) -> list[tuple[str, Checks]]:
+        """Each `checks` section, with the repositories that it is for."""
+        return [
+            ("all repositories", self.checks),
+            *((e.match, e.checks) for e in self.repositories),
+        ]
+
+    @property
     def fully_reviewed(self) -> list[str]:
         """The `match` of each entry in `repositories` that has `review: all`."""
         return [entry.match for entry in self.repositories if entry.review == "all"]

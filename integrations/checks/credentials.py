@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -16,16 +16,37 @@ from council_bot.config.operator import Config
 SHORTEST = 8  # removing a shorter value from files would damage ordinary words
 LONGEST_USER = 19  # a longer user name in a URL is a token
 _LOGIN = re.compile(r"://([^/:@\s]*)(?::([^/\s]*))?@")
+_SERVICE_SECRETS = (
+    *("JIRA_API_TOKEN", "JIRA_WEBHOOK_SECRET", "GITHUB_APP_PRIVATE_KEY", "REDIS_URL"),
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"),
+    *("COUNCIL_WEB_TOKEN", "COUNCIL_DIGEST_WEBHOOK", "COUNCIL_HOST_HEADERS"),
+)
+_CLOUD_SECRETS = {
+    "bedrock": ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
+    "vertex": ("CLOUDSDK_AUTH_ACCESS_TOKEN",),
+}
 
 
 def setup_secrets(config: Config, environ: Mapping[str, str]) -> list[str]:
     """Every spelling of the credentials of every repository."""
-    sections = [config.checks, *(entry.checks for entry in config.repositories)]
-    return Credentials([name for each in sections for name in each.credentials], environ).spellings
+    names = [name for _, checks in config.all_checks for name in checks.credentials]
+    return Credentials(names, environ).spellings
+
+
+def own_variables(config: Config) -> set[str]:
+    """The variables that hold the bot's own secrets, which no repository's script may get."""
+    names = {*_SERVICE_SECRETS, *_CLOUD_SECRETS.get(config.provider, ())}
+    for forge in config.forges:
+        kind = forge.kind.upper().replace("-", "_")
+        names |= {forge.token_env or f"{kind}_TOKEN", f"{kind}_WEBHOOK_SECRET"}
+    return names
 
 
 class Credentials:
-    def __init__(self, names: Sequence[str], environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, names: Sequence[str], environ: Mapping[str, str], own: Collection[str] = ()
+    ) -> None:
+        self._own = own
         self.variables = {name: environ.get(name, "").strip() for name in names}
         found = {
             spelling
@@ -39,6 +60,12 @@ class Credentials:
 
     def problem(self) -> str | None:
         for number, (name, value) in enumerate(self.variables.items(), 1):
+            if name in self._own:
+                return (
+                    f"`checks.credentials` names {name}, which is one of the bot's own secrets. "
+                    "The install scripts of any branch could steal it, so `setup` does not run. "
+                    "Put a token that can only read packages in another variable, and list that."
+                )
             if not value:
                 # A token that was pasted in place of a name must not be repeated.
                 shown = name if name.isupper() else f"number {number}"

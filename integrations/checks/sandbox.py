@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
@@ -17,7 +17,7 @@ from council_bot.context.copies import Ended
 from council_bot.errors import ConfigError, Refused
 from council_bot.ports import CheckResult
 from integrations.checks import bubblewrap
-from integrations.checks.credentials import Credentials
+from integrations.checks.credentials import Credentials, own_variables
 from integrations.checks.process import MAX_OUTPUT_BYTES, Limits, run_within
 from integrations.checks.waiting import to_the_end
 
@@ -31,10 +31,13 @@ class CopySandbox(ABC):
 
     program: str | None
 
-    def __init__(self, checks: Checks, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, checks: Checks, environ: Mapping[str, str], own: Collection[str] = ()
+    ) -> None:
+        """`own` names the variables that `setup` must never get."""
         self._checks = checks
         self._environ = environ
-        self._credentials = Credentials(checks.credentials, environ)
+        self._credentials = Credentials(checks.credentials, environ, own)
 
     @abstractmethod
     def unusable(self) -> str | None: ...
@@ -87,14 +90,17 @@ class CopySandbox(ABC):
 
 
 def open_sandbox(config: Config, environ: Mapping[str, str]) -> CopySandbox:
+    own = own_variables(config)
     if config.sandbox == "bubblewrap":
-        return Bubblewrap(config.checks, environ)
-    return Wrapper(() if config.sandbox == "none" else config.sandbox, config.checks, environ)
+        return Bubblewrap(config.checks, environ, own)
+    return Wrapper(() if config.sandbox == "none" else config.sandbox, config.checks, environ, own)
 
 
 class Bubblewrap(CopySandbox):
-    def __init__(self, checks: Checks, environ: Mapping[str, str]) -> None:
-        super().__init__(checks, environ)
+    def __init__(
+        self, checks: Checks, environ: Mapping[str, str], own: Collection[str] = ()
+    ) -> None:
+        super().__init__(checks, environ, own)
         self.program = shutil.which("bwrap", path=environ.get("PATH", SYSTEM_PATH))
         self._variables = _variables(checks, SYSTEM_PATH, bubblewrap.HOME)
         # Debian's pip refuses even `--user` without this. Here the system is read-only.
@@ -156,8 +162,14 @@ class Wrapper(CopySandbox):
     command and `none` for a check, as a container's `--network` takes them.
     """
 
-    def __init__(self, words: tuple[str, ...], checks: Checks, environ: Mapping[str, str]) -> None:
-        super().__init__(checks, environ)
+    def __init__(
+        self,
+        words: tuple[str, ...],
+        checks: Checks,
+        environ: Mapping[str, str],
+        own: Collection[str] = (),
+    ) -> None:
+        super().__init__(checks, environ, own)
         self._words = words
         # A relative entry would let the pull request supply the wrapper.
         folders = environ.get("PATH", SYSTEM_PATH).split(os.pathsep)

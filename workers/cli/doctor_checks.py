@@ -13,7 +13,7 @@ from council_bot.context.review_input import with_repository_config
 from council_bot.context.runners import last_words
 from council_bot.errors import ConfigError
 from council_bot.fixing.checks import NO_CHECKS
-from integrations.checks.credentials import Credentials
+from integrations.checks.credentials import Credentials, own_variables
 from integrations.forges.registry import open_forge
 from workers.cli import doctor_variables as variables
 from workers.cli.doctor_report import Check, Report
@@ -23,8 +23,7 @@ from workers.wiring import Wiring
 def check_settings(wiring: Wiring, report: Report) -> None:
     """What can be told without running a repository's code."""
     config = wiring.config
-    entries = [entry for entry in config.repositories if entry.checks.model_fields_set]
-    for entry in entries:
+    for entry in config.repositories:
         if entry.checks.model_fields_set & {"sandbox", "read_only"}:
             with report.check(f"sandbox of {entry.match}") as check:
                 own = with_checks(config, entry)
@@ -34,10 +33,13 @@ def check_settings(wiring: Wiring, report: Report) -> None:
                     check.warn("With `sandbox: none`, its checks can read the bot's files.")
                 else:
                     check.ok("it can be used")
-    sections = [("checks", config.checks), *((entry.match, entry.checks) for entry in entries)]
-    for name, checks in sections:
+    for name, checks in config.all_checks:
+        for warning in checks.warnings():
+            report.add("warn", f"settings of {name}", warning)
         if checks.credentials:
-            problem = Credentials(checks.credentials, wiring.environ).problem()
+            problem = Credentials(
+                checks.credentials, wiring.environ, own_variables(config)
+            ).problem()
             report.add("FAIL" if problem else "ok", f"credentials of {name}", problem or "all set")
 
 

@@ -4,10 +4,11 @@ import os
 
 import pytest
 
-from council_bot.config.operator import Config
+from council_bot.config.operator import Config, ForgeSettings
 from council_bot.errors import Refused
-from integrations.checks.credentials import Credentials
+from integrations.checks.credentials import Credentials, own_variables
 from integrations.checks.sandbox import open_sandbox
+from integrations.forges.registry import KINDS, secret_variables
 from tests.support.copies import Project, run
 
 SECRET = "quiet/harbour+lantern-42"
@@ -106,3 +107,25 @@ def test_other_variables_get_other_dependencies(tmp_path):
         project.configure(setup='echo "$STAGE" > "$HOME/made"', env={"STAGE": stage})
         runner = project.runner({"app.py": "x = 1\n"}, branch=stage)
         assert run(runner, "cat $HOME/made").output == f"{stage}\n"
+
+
+@pytest.mark.parametrize("kind", SANDBOXES)
+def test_setup_never_gets_a_secret_of_the_bots_own(kind, monkeypatch, tmp_path):
+    monkeypatch.setenv("GITHUB_TOKEN", SECRET)
+    sandbox = sandbox_of(kind, credentials=["INDEX_TOKEN", "GITHUB_TOKEN"])
+    result = asyncio.run(sandbox.run("touch ran", str(tmp_path), network=True))
+    assert "GITHUB_TOKEN, which is one of the bot's own secrets" in result.output
+    assert not result.passed and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("token_env", [None, "FORGE_KEY"])
+def test_each_forges_token_is_the_bots_own(kind, token_env):
+    forge = ForgeSettings(kind=kind, url="https://forge.test", token_env=token_env)
+    assert secret_variables(forge)[0] in own_variables(Config(forges=[forge]))
+
+
+def test_a_secret_that_the_bot_does_not_use_may_go_to_setup():
+    own = own_variables(Config(forges=[{"kind": "gitea", "url": "https://forge.test"}]))
+    assert not own & {"GITHUB_TOKEN", "GITEA_NPM_TOKEN", "AWS_SECRET_ACCESS_KEY", "HTTPS_PROXY"}
+    assert "AWS_SECRET_ACCESS_KEY" in own_variables(Config(provider="bedrock"))

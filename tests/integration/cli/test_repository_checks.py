@@ -36,6 +36,31 @@ def test_doctor_names_a_missing_credential_and_sandbox(council_bot, world, serve
     assert "no-such-wrapper" in lines(result, "sandbox of")[0]
 
 
+def test_doctor_fails_when_setup_would_get_the_forges_token(council_bot, world, server_on_path):
+    world.configure(checks={"credentials": ["GITHUB_TOKEN"]})
+    result = council_bot("doctor")
+    assert "only read packages" in lines(result, "credentials of")[0] and result.code == 2
+
+
+def test_doubtful_values_still_load_and_get_a_warning(
+    council_bot, world, server_on_path, monkeypatch, caplog, tmp_path
+):
+    env = {"A": "$VAR", "B": "x/${VAR}", "C": "~/cache", "PRICE": "5$", "RANGE": "~1.2"}
+    own = {"match": SHOP, "checks": {"env": env}}
+    world.configure(checks={"timeout": 1e30, "run_timeout": 86_400}, repositories=[own])
+    result = council_bot("doctor")
+    (too_long,) = lines(result, "settings of all repositories")
+    assert too_long.startswith("warn") and "`checks.timeout` is 1e+30 seconds" in too_long
+    named = [line.split("`")[1] for line in lines(result, f"settings of {SHOP}")]
+    assert (named, result.code) == (["checks.env.A", "checks.env.B", "checks.env.C"], 0)
+
+    monkeypatch.setenv("REDIS_URL", f"unix://{tmp_path}/redis")  # `world` stands in for this server
+    monkeypatch.setattr("workers.service.supervise", lambda children: None)
+    monkeypatch.setattr("workers.service.start_logging", lambda mask: None)
+    council_bot("poll")
+    assert "more than a day" in caplog.text and "`checks.env.A`" in caplog.text
+
+
 def proposed(council_bot, world, tmp_path, files):
     world.github.push(SHOP, "main", files)
     path = tmp_path / "new.yaml"
