@@ -24,7 +24,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@a26af69be951a213d495a4c3e4e4022e16d87065 # v5.6.0
       with:
         python-version: "3.11"
         update-environment: false
@@ -45,7 +45,15 @@ runs:
         PRESET: ${{ inputs.preset }}
         BASE: ${{ inputs.base || github.event.merge_group.base_sha }}
         ARGS: ${{ inputs.args }}
+        PULL_HEAD: ${{ github.event.pull_request.head.sha }}
       run: |
+        # This event checks out the target branch, where a review would find no change and pass.
+        if [ "$GITHUB_EVENT_NAME" = pull_request_target ] &&
+          ! git merge-base --is-ancestor "$PULL_HEAD" HEAD 2> /dev/null; then
+          echo "::error::The checkout does not hold the pull request, so nothing was reviewed." \
+            "Run this job on the event pull_request, with fetch-depth: 0."
+          exit 2
+        fi
         read -r -d '' -a flags <<< "$ARGS" || true
         base="${BASE:-${GITHUB_BASE_REF:+origin/$GITHUB_BASE_REF}}"
         report="$(mktemp "$RUNNER_TEMP/council-report.XXXXXX")"

@@ -78,7 +78,7 @@ def test_each_ticket_command_exists(page):
 def test_each_config_example_loads(page):
     for block in blocks(page, "yaml"):
         of_another_tool = re.search(
-            r"^(\s+script|\s+steps|include|scrape_configs):", block, re.MULTILINE
+            r"^(\s+script|\s+steps|include|services|scrape_configs):", block, re.MULTILINE
         )
         if not of_another_tool and block not in files_to_create(page).values():
             assert read_config(block.encode(), page.name, Catalogue).model_fields_set
