@@ -24,10 +24,13 @@ class Proxy:
     def advice(self) -> str:
         """For a connection that failed."""
         address = urlsplit(self.url).netloc.rpartition("@")[2]
+        hint = (
+            " Most proxies need http:// at the start of their address, also for https:// servers."
+        )
         return (
             f"The bot used the proxy {address} from {self.variable}. Check its address and its "
             "login (user:password@host), or add the server's host to NO_PROXY."
-        )
+        ) + (hint if self.url.startswith("https:") else "")
 
 
 def proxy_for(url: str, environ: Mapping[str, str] | None = None) -> Proxy | None:

@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,13 @@ BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 UNTRUSTED = "If your company has its own certificate authority, name its file in SSL_CERT_FILE."
 
 
+def trusted_paths(environ: Mapping[str, str]) -> dict[str, Path]:
+    """By variable. No shell replaces the ~ in an env file, and git runs in another folder."""
+    given = {name: environ[name] for name in BUNDLES if environ.get(name)}
+    # Path.expanduser would raise for an unknown user.
+    return {n: Path(os.path.expanduser(v)).resolve() for n, v in given.items()}  # noqa: PTH111
+
+
 @cache
 def tls_context() -> ssl.SSLContext:
     """The system's authorities, and those that the variables name.
@@ -21,8 +29,8 @@ def tls_context() -> ssl.SSLContext:
     """
     context = httpx2.create_ssl_context(trust_env=False)
     loaded = {Path(ssl.get_default_verify_paths().openssl_cafile).resolve()}
-    for name in BUNDLES:
-        if (value := os.environ.get(name)) and (path := Path(value).resolve()) not in loaded:
+    for name, path in trusted_paths(os.environ).items():
+        if path not in loaded:
             _load(context, name, path)
             loaded.add(path)
     if folders := os.environ.get("SSL_CERT_DIR"):

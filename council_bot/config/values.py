@@ -48,7 +48,7 @@ _NO_PATTERNS = {
     r"^!?(~/|[A-Za-z]:/)|(^!?|/)\.\.(/|$)": (
         "leads out of the repository. Write the path from its top folder, like docs/generated/"
     ),
-    r"^\^|\$$|^\.\*/\.\w+$": (
+    r"^\^|\$$|^\.\*/\.\w+$|^\.\*/.+/\.\*$|[\w/]\|[\w.*/]": (
         "looks like a regular expression. Write it as in .gitignore, like vendor/ or *.min.js"
     ),
     r"[/*],|,\s*\*|\.\w+, |\*\.\w+ +\*|\n.": (

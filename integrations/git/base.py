@@ -48,7 +48,8 @@ def commit_named(git: GitCommand, name: str) -> str | None:
         return None
     if commit := commits_of(git, name)[0]:
         return commit
-    branch = name.removeprefix("refs/heads/")
+    # Azure Pipelines gives the target as refs/heads/main, and scripts put origin/ before it.
+    branch = name.removeprefix("origin/refs/heads/").removeprefix("refs/heads/")
     remote = (f"refs/remotes/{remote}/{branch}" for remote in _remotes(git))
     return next(filter(None, commits_of(git, *remote)), None)
 
@@ -126,6 +127,8 @@ def _named(git: GitCommand, shallow: bool, name: str, what: str = "--diff-base")
             f"{what} {name!r} names no commit. CI gives such a value when the job is not for a "
             "pull request, or the branch is new. Name the main branch, or leave the option out."
         )
+    if (start := name.partition("..")[0]) not in ("", name):
+        raise ConfigError(f"{what} {name!r} is a range. Give only its start, {start!r}.")
     remedy = _DEEPEN if shallow else f"Check its spelling. {_FETCH}"
     raise ConfigError(f"{what} {name!r} is no branch, tag or commit here. {remedy}")
 

@@ -18,18 +18,12 @@ from council_bot.errors import (
 from integrations.git.command import GitCommand, GitFailed
 from integrations.headers import headers_for
 from integrations.proxies import proxy_for
+from integrations.tls import trusted_paths
 
 SECONDS = 1800  # the first fetch of a repository of several gigabytes
 SILENT_SECONDS = 120  # servers send a sign of life every few seconds while they pack
 
-# Git's name for a setting, then the names that other programs read.
-_TRUST = {
-    "GIT_SSL_CAINFO": ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-    "GIT_SSL_CAPATH": ("SSL_CERT_DIR",),
-    "GIT_PROXY_SSL_CAINFO": ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-    "GIT_SSL_CERT": (),
-    "GIT_SSL_KEY": (),
-}
+_GIT_FILES = ("GIT_SSL_CAINFO", "GIT_PROXY_SSL_CAINFO", "GIT_SSL_CERT", "GIT_SSL_KEY")
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _FAULTS: tuple[tuple[str, type[CouncilError], str], ...] = (
     (
@@ -51,7 +45,11 @@ _FAULTS: tuple[tuple[str, type[CouncilError], str], ...] = (
         NotFound,
         "Check the repository's name, and that the token may see it.",
     ),
-    (r"certificate", Refused, "Name your certificate authority's file in SSL_CERT_FILE."),
+    (
+        r"certificate|trust anchors",
+        Refused,
+        "Name your certificate authority's file in SSL_CERT_FILE.",
+    ),
     (r"transport '.*' not allowed", ConfigError, "Use the repository's https address."),
     (r"mismatched algorithms", Refused, "Review a local clone: only SHA-1 remotes are fetched."),
 )
@@ -65,10 +63,7 @@ def connected(git: GitCommand, remote: Remote, environ: Mapping[str, str]) -> Gi
     on_the_web = remote.url.startswith(("http://", "https://"))
     proxy = proxy_for(remote.url, environ) if on_the_web else None
     headers = headers_for(remote.url, environ) if on_the_web else {}
-    passed = {"all_proxy": proxy.url} if proxy else {}
-    for name, others in _TRUST.items():
-        if value := next(filter(None, map(environ.get, (name, *others))), None):
-            passed[name] = value
+    passed = _certificates(environ) | ({"all_proxy": proxy.url} if proxy else {})
     settings = {
         "http.followRedirects": "false",  # the header would follow too
         "http.lowSpeedLimit": "1",
@@ -84,6 +79,17 @@ def connected(git: GitCommand, remote: Remote, environ: Mapping[str, str]) -> Gi
         git = git.with_config({"http.extraHeader": f"{name}: {value}"})
     git = replace(git, secrets=tuple(filter(None, secrets)), seconds=SECONDS)
     return git.with_environ(**passed, GIT_ALLOW_PROTOCOL="https:http:file").with_config(settings)
+
+
+def _certificates(environ: Mapping[str, str]) -> dict[str, str]:
+    """Git's own variables win over those that the other clients read."""
+    passed: dict[str, str] = {}
+    for path in reversed(trusted_paths(environ).values()):
+        names = ("GIT_SSL_CAPATH",) if path.is_dir() else ("GIT_SSL_CAINFO", "GIT_PROXY_SSL_CAINFO")
+        passed |= dict.fromkeys(names, str(path))
+    if folders := environ.get("GIT_SSL_CAPATH") or environ.get("SSL_CERT_DIR"):
+        passed["GIT_SSL_CAPATH"] = folders
+    return passed | {name: environ[name] for name in _GIT_FILES if environ.get(name)}
 
 
 def _spellings(authorization: str) -> list[str]:

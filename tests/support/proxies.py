@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 USER, PASSWORD = "CORP\\bot", "p@ss#w/rd:42"
+NAME_HASH = "11a9ec0d"  # what `openssl x509 -subject_hash` prints for CN=Company
 
 
 def company_certificate(folder):

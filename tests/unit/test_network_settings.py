@@ -42,6 +42,13 @@ def test_what_is_no_proxy_address_is_refused(value):
         proxy_for("https://h", {"HTTPS_PROXY": value})
 
 
+def test_a_proxy_written_with_https_is_told_that_most_need_http():
+    plain, secure = (
+        proxy_for("https://h", {"HTTPS_PROXY": f"{s}://p:1"}) for s in ("http", "https")
+    )
+    assert "need http://" in secure.advice and "need http://" not in plain.advice
+
+
 def test_the_secrets_of_proxies_and_gateways_are_masked_but_not_a_teams_name():
     environ = {
         "https_proxy": "http://bot:first%40secret@proxy:3128",

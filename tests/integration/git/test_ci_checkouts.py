@@ -33,7 +33,7 @@ def base_of(folder, name):
 
 
 @pytest.mark.parametrize("remote", ["origin", "upstream"])
-@pytest.mark.parametrize("name", [None, "main", "refs/heads/main"])
+@pytest.mark.parametrize("name", [None, "main", "refs/heads/main", "origin/refs/heads/main"])
 def test_the_main_branch_is_found_on_the_remote(checkout, repo, remote, name):
     assert base_of(checkout(remote=remote), name) == repo.base
 
@@ -55,4 +55,10 @@ def test_a_shallow_checkout_is_told_how_to_get_its_history(checkout, name):
 @pytest.mark.parametrize("name", ["origin/", "0" * 40])
 def test_an_empty_variable_of_ci_is_named_as_the_cause(checkout, name):
     with pytest.raises(ConfigError, match="not for a pull request"):
+        base_of(checkout(), name)
+
+
+@pytest.mark.parametrize("name", ["origin/main..HEAD", "origin/main...HEAD"])
+def test_a_range_is_not_taken_for_a_branch_that_is_missing(checkout, name):
+    with pytest.raises(ConfigError, match="Give only its start, 'origin/main'"):
         base_of(checkout(), name)

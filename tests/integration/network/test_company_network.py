@@ -22,6 +22,7 @@ from integrations.slack import SlackHook
 from integrations.tls import BUNDLES, tls_context
 from tests.support.model import ScriptedModel, error, say
 from tests.support.proxies import (
+    NAME_HASH,
     PASSWORD,
     USER,
     company_certificate,
@@ -146,6 +147,22 @@ def test_any_usual_variable_names_the_authority(service, start, monkeypatch, tmp
     assert service.server.log
 
 
+@pytest.mark.parametrize("value", ["company.pem", "~/company.pem", "authorities"])
+def test_the_authority_may_be_a_relative_path_or_a_folder(
+    service, start, monkeypatch, tmp_path_factory, value
+):
+    home = tmp_path_factory.mktemp("home")
+    authority, tls = company_certificate(home)
+    # A folder's certificates are found by a hash of their name, as `openssl rehash` sets it up.
+    (home / "authorities").mkdir()
+    (home / "authorities" / f"{NAME_HASH}.0").symlink_to(authority)
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", value)
+    service.call(f"https://{start(service.url, tls=tls).address}")
+    assert service.server.log
+
+
 @pytest.mark.parametrize(("content", "said"), [(None, "cannot be read"), (b"0\x82", "PEM")])
 def test_an_unusable_certificate_file_is_named(monkeypatch, tmp_path, content, said):
     if content:
@@ -191,3 +208,17 @@ def test_a_line_that_is_no_header_is_refused_and_not_repeated(model, line):
     with pytest.raises(ConfigError, match="Line 1 of ANTHROPIC_CUSTOM_HEADERS") as caught:
         ask_model(model.url, ANTHROPIC_API_KEY="k", ANTHROPIC_CUSTOM_HEADERS=line)
     assert "hush" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("127.0.0.1 Content-Length: 5", "sets Content-Length"),
+        ("127.0.0.1 transfer-encoding: gzip", "sets transfer-encoding"),
+        ("https://127.0.0.1 X-Id: bot", "without https://"),
+    ],
+)
+def test_a_header_that_cannot_be_sent_is_named_as_the_cause(model, monkeypatch, line, said):
+    monkeypatch.setenv("COUNCIL_HOST_HEADERS", line)
+    with pytest.raises(ConfigError, match=f"Line 1 of COUNCIL_HOST_HEADERS .*{said}"):
+        ask_model(model.url)
