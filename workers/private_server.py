@@ -5,6 +5,7 @@ import logging
 import mmap
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -123,11 +124,12 @@ def _keep(program: str, folder: Path, refused: mmap.mmap) -> None:
             code = _serve(program, folder)
         except (OSError, CouncilError):  # with no room, even its log may not open
             code = 1
-        refused[0] = code > 0
+        too_large = code == -signal.SIGXFSZ  # how a limit on the size of files ends it
+        refused[0] = code > 0 or too_large
         time.sleep(RESTART_PAUSE_SECONDS)
         if time.monotonic() >= quiet_until:
             quiet_until = time.monotonic() + WARNING_SECONDS
-            why = _why_it_ended(folder) if code > 0 else ""
+            why = str(disk_full(folder)) if too_large else _why_it_ended(folder) if code > 0 else ""
             log.warning("The private server ended with code %d, and is restarted. %s", code, why)
 
 

@@ -1,6 +1,7 @@
+import logging
 import resource
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -76,3 +77,13 @@ def test_a_server_that_found_no_room_comes_back_with_its_data(tmp_path):
         connect(url).set("later", "value")  # the server exits, and the client asks its successor
         assert server_pid(url) != first
         assert connect(url).mget("key", "later") == [b"value", b"value"]
+
+
+def test_the_log_says_that_the_server_found_no_room(tmp_path, monkeypatch):
+    log = tmp_path / "service.log"
+    with closing(logging.FileHandler(log)) as handler:
+        monkeypatch.setattr(logging.getLogger("workers.private_server"), "handlers", [handler])
+        with private_server(tmp_path) as url:
+            resource.prlimit(server_pid(url), resource.RLIMIT_FSIZE, (1, 1))
+            connect(url).set("key", "value")
+            eventually(lambda: "is full. Free some space" in log.read_text())
