@@ -123,6 +123,8 @@ async def _deliberate(
 ) -> Deliberation:
     parts = parts_of(inputs, history) if inputs.plan.model else []
     if not parts:
+        if inputs.plan.model:  # an earlier try may have had something to ask
+            inputs.services.add_lost_calls(run)
         return Deliberation([], history.carried)
     services = inputs.services
     withhold = withholding(inputs.pull, inputs.files, inputs.siblings)

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from council_bot.context.services import Services
 from council_bot.errors import Unavailable
 from council_bot.reports import notices
 from council_bot.reports.markup.marker import is_unfinished, marker_of, stamp_wiki
@@ -13,6 +14,7 @@ from integrations.storage.ledger import MEMORY
 from tests.support.model import hang
 from tests.support.reviewing import command_process
 from tests.support.reviews import GUARDED, finds, headlines, standing
+from tests.support.world import Killed
 from workers.poller import open_poller
 
 
@@ -126,3 +128,22 @@ def test_a_lost_command_that_an_earlier_release_answered_is_ended(world, approve
     world.ledger.client.flushall()
     world.settle(after=5)
     assert headlines(world) == ["Approved", "Interrupted", "Approved"]
+
+
+def test_a_lost_commands_calls_are_in_the_cost_of_the_run_that_is_taken_over(world, approved, monkeypatch):
+    save = Services.save
+
+    def save_or_die(services, run, guard):
+        if run.exchanges:
+            raise Killed
+        save(services, run, guard)
+
+    received(world)
+    with monkeypatch.context() as patch:
+        patch.setattr(Services, "save", save_or_die)
+        world.step()
+    world.ledger.client.flushall()
+    world.settle(after=5)
+    run = world.runs()[0]
+    assert run.state == "done" and not run.exchanges
+    assert 0 < run.usage.cost_usd == pytest.approx(world.wiring.spending.spent_on(run.id), abs=1e-5)
