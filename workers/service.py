@@ -71,6 +71,7 @@ def up(wiring: Wiring, host: str, port: int | None, *, with_model: bool) -> None
 
 def _up(wiring: Wiring, listener: socket.socket, moved: bool, with_model: bool) -> None:
     _check_polling(wiring)
+    start_logging(wiring.loading_scanner.result().mask)  # the server's keeper inherits it
     server = nullcontext(wiring.redis_url) if wiring.redis_url else private_server(wiring.state_dir)
     with server as url:
         pages: Children = {"web": partial(_serve, wiring, listener, url, moved=moved)}

@@ -130,7 +130,9 @@ def test_a_lost_command_that_an_earlier_release_answered_is_ended(world, approve
     assert headlines(world) == ["Approved", "Interrupted", "Approved"]
 
 
-def test_a_lost_commands_calls_are_in_the_cost_of_the_run_that_is_taken_over(world, approved, monkeypatch):
+def test_a_lost_commands_calls_are_in_the_cost_of_the_run_that_is_taken_over(
+    world, approved, monkeypatch
+):
     save = Services.save
 
     def save_or_die(services, run, guard):

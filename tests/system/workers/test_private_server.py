@@ -1,6 +1,9 @@
+import json
 import logging
 import resource
 import signal
+import subprocess
+import sys
 from contextlib import ExitStack, closing
 
 import pytest
@@ -87,3 +90,18 @@ def test_the_log_says_that_the_server_found_no_room(tmp_path, monkeypatch):
             resource.prlimit(server_pid(url), resource.RLIMIT_FSIZE, (1, 1))
             connect(url).set("key", "value")
             eventually(lambda: "is full. Free some space" in log.read_text())
+
+
+def test_a_restart_is_logged_as_json_like_every_other_line(world, tmp_path):
+    log = tmp_path / "service.log"
+    world.configure(service={"workers": 1})
+    command = [sys.executable, "-m", "workers.cli", "up", "--port=0", "--no-model"]
+    with log.open("w") as file, subprocess.Popen(command, stderr=file) as service:
+        try:
+            eventually(lambda: "Starting" in log.read_text(), 60)
+            crash_server(running_private_server(world.wiring.state_dir))
+            eventually(lambda: "is restarted" in log.read_text())
+        finally:
+            service.terminate()
+    [line] = [line for line in log.read_text().splitlines() if "is restarted" in line]
+    assert json.loads(line)["level"] == "warning"
