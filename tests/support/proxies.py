@@ -49,7 +49,7 @@ def http_proxy(client):
     """Returns what to pass on to the server, or None after turning the client away."""
     head = b""
     while not head.endswith(b"\r\n\r\n"):
-        if not (byte := client.recv(1)) or byte == b"\x05":
+        if not (byte := client.recv(1)) or byte in b"\x04\x05":
             return None
         head += byte
     if base64.b64encode(f"{USER}:{PASSWORD}".encode()) not in head:
@@ -62,6 +62,11 @@ def http_proxy(client):
         client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
         return b""
     return head
+
+
+def web_server(client):
+    client.recv(256)
+    client.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
 
 
 def socks_proxy(client):

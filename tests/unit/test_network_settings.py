@@ -1,6 +1,9 @@
 import pytest
 
+from council_bot.domain.pull_request import Remote
 from council_bot.errors import ConfigError
+from integrations.git.command import GitCommand
+from integrations.git.network import connected
 from integrations.proxies import proxy_for
 from workers.credentials import secret_values
 
@@ -40,6 +43,16 @@ def test_a_password_works_encoded_or_not(login):
 def test_what_is_no_proxy_address_is_refused(value):
     with pytest.raises(ConfigError, match="HTTPS_PROXY"):
         proxy_for("https://h", {"HTTPS_PROXY": value})
+
+
+def test_the_quotes_that_an_env_file_leaves_are_no_part_of_the_address():
+    assert proxy_for("http://h", {"http_proxy": '"http://p:1"'}).url == "http://p:1"
+
+
+def test_git_gets_its_client_certificate_and_its_own_authority(tmp_path):
+    own = {"GIT_SSL_CERT": "/bot.pem", "GIT_SSL_KEY": "/bot.key", "GIT_SSL_CAINFO": "/git.pem"}
+    git = connected(GitCommand(tmp_path, {}), Remote("https://h/x"), own | {"SSL_CERT_FILE": "/a"})
+    assert own.items() <= git.environ.items()
 
 
 def test_a_proxy_written_with_https_is_told_that_most_need_http():

@@ -38,6 +38,11 @@ def test_the_main_branch_is_found_on_the_remote(checkout, repo, remote, name):
     assert base_of(checkout(remote=remote), name) == repo.base
 
 
+def test_a_job_on_the_main_branch_itself_finds_it(checkout, repo):
+    folder = checkout(remote="upstream", then=[["checkout", "--detach", "upstream/main"]])
+    assert base_of(folder, None) == repo.git("rev-parse", "main")
+
+
 def test_a_range_may_name_such_a_branch(checkout, repo):
     assert PastCommits(checkout()).ends("main..HEAD")[0] == repo.base
 

@@ -29,6 +29,7 @@ from tests.support.proxies import (
     http_proxy,
     relay,
     socks_proxy,
+    web_server,
 )
 
 LOGIN = f"{USER}:{PASSWORD}"
@@ -101,10 +102,20 @@ def test_a_proxy_with_a_login_is_used(service, start, monkeypatch, tmp_path, sch
     url = f"https://{start(service.url, tls=tls).address}" if secure else service.url
     greet = socks_proxy if "socks" in scheme else http_proxy
     proxy = start(url, greet, tls if scheme == "https://" else None)
-    monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+    monkeypatch.setenv("CURL_CA_BUNDLE", str(authority))  # OpenSSL reads SSL_CERT_FILE by itself
     monkeypatch.setenv("ALL_PROXY", f"{scheme}{LOGIN}@{proxy.address}")
     service.call(url)
     assert proxy.passed and service.server.log
+
+
+def test_a_proxy_whose_certificate_is_not_trusted_gets_no_login(
+    service, start, monkeypatch, tmp_path
+):
+    proxy = start(service.url, http_proxy, company_certificate(tmp_path)[1])
+    monkeypatch.setenv("ALL_PROXY", f"https://{LOGIN}@{proxy.address}")
+    with pytest.raises(CouncilError):
+        service.call(service.url)
+    assert not proxy.passed
 
 
 def test_p6_a_host_in_no_proxy_is_reached_directly(service, start, monkeypatch):
@@ -122,6 +133,8 @@ def test_p6_a_host_in_no_proxy_is_reached_directly(service, start, monkeypatch):
         ("http", http_proxy, "https"),
         ("socks5", socks_proxy, "http"),
         ("socks5", http_proxy, "http"),
+        ("socks5", web_server, "http"),
+        ("socks4", http_proxy, "http"),
         ("ftp", http_proxy, "http"),
     ],
 )
@@ -147,9 +160,17 @@ def test_any_usual_variable_names_the_authority(service, start, monkeypatch, tmp
     assert service.server.log
 
 
-@pytest.mark.parametrize("value", ["company.pem", "~/company.pem", "authorities"])
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("SSL_CERT_FILE", "company.pem"),
+        ("SSL_CERT_FILE", "~/company.pem"),
+        ("REQUESTS_CA_BUNDLE", "authorities"),
+        ("SSL_CERT_DIR", "{home}/authorities"),
+    ],
+)
 def test_the_authority_may_be_a_relative_path_or_a_folder(
-    service, start, monkeypatch, tmp_path_factory, value
+    service, start, monkeypatch, tmp_path_factory, variable, value
 ):
     home = tmp_path_factory.mktemp("home")
     authority, tls = company_certificate(home)
@@ -158,7 +179,7 @@ def test_the_authority_may_be_a_relative_path_or_a_folder(
     (home / "authorities" / f"{NAME_HASH}.0").symlink_to(authority)
     monkeypatch.chdir(home)
     monkeypatch.setenv("HOME", str(home))
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", value)
+    monkeypatch.setenv(variable, value.format(home=home))
     service.call(f"https://{start(service.url, tls=tls).address}")
     assert service.server.log
 

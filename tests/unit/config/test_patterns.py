@@ -31,6 +31,11 @@ def test_p7_a_pattern_means_what_its_author_meant(pattern, inside, outside):
     assert (matches(inside, patterns), matches(outside, patterns)) == (True, False)
 
 
+@pytest.mark.parametrize("pattern", [".", "./", "/"])
+def test_the_top_folder_stands_for_every_file(pattern):
+    assert matches("src/a.py", (checked(pattern),))
+
+
 def test_an_exception_may_be_spelled_in_the_same_ways():
     patterns = ("*.js", "!./src/{a,b}.js")
     assert [matches(f"src/{name}.js", patterns) for name in "abc"] == [False, False, True]
