@@ -14,13 +14,20 @@ class Examination(NamedTuple):
     findings: list[Finding]
     notes: list[str]  # sentences for the report, not yet masked
     unchecked: Sequence[tuple[str, str]] = ()  # a member, and a path that it could not check
-    tools: Sequence[str] = ()  # the members whose SARIF results it read, even if there were none
 
 
 @runtime_checkable
 class Examiner(Protocol):
     def examine(self, change: Change, files: Repository) -> Examination:
         """What `Analyzer.analyze` finds, with the notes."""
+
+
+@runtime_checkable
+class ToolResults(Protocol):
+    """An analyzer that passes on what other tools found."""
+
+    def tools(self) -> list[str]:
+        """Their names as members, also of those that found nothing."""
 
 
 def some_of(names: Sequence[str]) -> str:

@@ -34,6 +34,9 @@ class SarifFile:
         self._roots = [root.absolute().as_posix(), root.resolve().as_posix()] if root else []
         self._likely = _folders_around(Path(name), root.resolve()) if root else []
 
+    def tools(self) -> list[str]:
+        return [_member(run) for run, _ in self._runs]
+
     def analyze(self, change: Change, files: Repository) -> list[Finding]:
         return self.examine(change, files).findings
 
@@ -53,9 +56,7 @@ class SarifFile:
                     unknown.add(result.path)
                 elif any(path in change.by_path for path in found):
                     unclear.add(result.path)
-            # The prefix keeps a tool from passing as a member, whatever it calls itself.
-            tool = "-".join(re.findall(r"[a-z0-9]+", run.tool.driver.name.lower()))[:40]
-            hits = by_member.setdefault(f"{SARIF}{tool or 'tool'}", [])
+            hits = by_member.setdefault(_member(run), [])
             hits += _hits(placed, change, files)
         notes = [
             f"Some results in {self._name} were left out, because these paths match {what}: "
@@ -64,7 +65,13 @@ class SarifFile:
             if paths
         ]
         reported = [each for member, hits in by_member.items() for each in findings(member, hits)]
-        return Examination(reported, notes, tools=list(by_member))
+        return Examination(reported, notes)
+
+
+def _member(run: Run) -> str:
+    """The prefix keeps a tool from passing as a member, whatever it calls itself."""
+    tool = "-".join(re.findall(r"[a-z0-9]+", run.tool.driver.name.lower()))[:40]
+    return f"{SARIF}{tool or 'tool'}"
 
 
 class _Standing(NamedTuple):

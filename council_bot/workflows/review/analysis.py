@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from council_bot.change.examination import Examination, Examiner
+from council_bot.change.examination import Examination, Examiner, ToolResults
 from council_bot.change.source import MASK, masked_names
 from council_bot.change.triage import is_too_large_to_scan
 from council_bot.context.allow_list import judged
@@ -74,15 +74,15 @@ def _absent_tools(inputs: ReviewInput, finding: Finding) -> set[str]:
 
 def examined(analyzer: Analyzer, inputs: ReviewInput) -> Examination:
     change, head = inputs.unmasked.change, inputs.unmasked.head
+    if isinstance(analyzer, ToolResults):
+        inputs.sarif_tools.update(analyzer.tools())
     if not isinstance(analyzer, Examiner):
         return Examination(analyzer.analyze(change, head), [])
     # It gets only what members read, so that no note is about a file that nobody wants checked.
     read = {file.path for file in inputs.files}
     pairs = zip(change.files, inputs.checkout.change.files, strict=True)
     files = tuple(file for file, masked in pairs if masked.path in read)
-    result = analyzer.examine(replace(change, files=files), head)
-    inputs.sarif_tools.update(result.tools)
-    return result
+    return analyzer.examine(replace(change, files=files), head)
 
 
 def _against_allow_list(finding: Finding, inputs: ReviewInput) -> Finding:

@@ -64,7 +64,7 @@ async def _run(inputs: ReviewInput, copies: Copies, number: int, command: str) -
 
 def _on_changed_lines(inputs: ReviewInput, sarif: Analyzer) -> _Result:
     """As with other lint, results in the files that members skip do not count."""
-    found, notes, *_ = examined(sarif, inputs)
+    found, notes, _ = examined(sarif, inputs)
     names = masked_names({f.file for f in found if f.file}, inputs.services.masker)
     found = [f.model_copy(update={"file": names[f.file]}) if f.file in names else f for f in found]
     return found, notes

@@ -75,6 +75,10 @@ def test_a_failed_command_fixes_nothing_and_runs_again_on_request(world, tmp_pat
     world.command("PAY-1", "/jira:council")
     assert [finding.id for finding in world.runs()[0].verdict.findings] == [found]
 
+    log.write_text(json.dumps({"version": "2.1.0", "runs": [run | {"results": []}]}))
+    world.push(pull, {"a.rb": "pay\n"})
+    assert found in outcome(world)[1]
+
 
 def test_sarif_results_count_for_a_pull_request_that_has_a_verdict(approved, council_bot, tmp_path):
     def review(*lines):
