@@ -12,15 +12,30 @@ from council_bot.errors import Unavailable
 
 _T = TypeVar("_T")
 
-BACKOFF = 1.4  # gentle, as a run that meets several brief faults in a row should not stall
-QUICK_FAULTS = 16  # tried again within half a minute, and later ones every five minutes
+BACKOFF = 1.4
+BRIEF_FAULTS = 6  # the pause grows only after these, as a few in a row are not yet an outage
+QUICK_FAULTS = 22  # tried again within half a minute, and later ones every five minutes
+SHORT_WAIT = 3  # seconds that a read waits in place, if the server names a time
+
+
+def growing_pause(failures: int) -> float:
+    """In seconds, for a request that has failed so often before."""
+    return min(BACKOFF ** max(0, failures - BRIEF_FAULTS), 30)
 
 
 def pause_in_queue(faults: int, error: Exception) -> timedelta:
     """How long a request waits after this error, if it has met `faults` before."""
-    pause = min(BACKOFF**faults, 30) if faults < QUICK_FAULTS else 300
-    asked = error.retry_after if isinstance(error, Unavailable) else None
-    return timedelta(seconds=max(pause, min(asked or 0, 3600)))
+    pause = growing_pause(faults) if faults < QUICK_FAULTS else 300
+    return timedelta(seconds=max(pause, min(_asked_wait(error), 3600)))
+
+
+def faults_after(faults: int, error: Exception) -> int:
+    """The count with this error. A server that asks for a long wait has no brief fault."""
+    return max(faults, BRIEF_FAULTS if _asked_wait(error) > SHORT_WAIT else 0) + 1
+
+
+def _asked_wait(error: Exception) -> float:
+    return (error.retry_after or 0) if isinstance(error, Unavailable) else 0
 
 
 @dataclass(frozen=True)

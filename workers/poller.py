@@ -16,7 +16,7 @@ from workers.wiring import Wiring, now, polled_names
 
 log = logging.getLogger(__name__)
 
-SWEEP_SECONDS = 1
+SWEEP_SECONDS = 0.25
 WAKE_SECONDS = 1  # the least time between two polls that webhooks ask for
 DIGEST_SECONDS = 5
 

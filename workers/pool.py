@@ -23,7 +23,7 @@ from rq.worker import DequeueStrategy
 
 from council_bot.domain.request import Lane, Request, Reschedule
 from council_bot.errors import ConfigError, LeaseLost, Unavailable, Unreadable
-from council_bot.retry import BACKOFF
+from council_bot.retry import growing_pause
 from integrations.storage.connection import redis_faults
 from integrations.storage.entries import queue_name
 from integrations.storage.leases import RedisLease
@@ -39,7 +39,6 @@ JOB_SECONDS = 2 * 60 * 60
 GRACE_SECONDS = 3  # for a job to finish by itself after SIGTERM
 UNWIND_SECONDS = 5  # for an interrupted job to release its leases, before it is killed
 SETTLE_SECONDS = 60  # how long a finished job waits for the server to take its outcome
-LONGEST_PAUSE_SECONDS = 30  # before a request that keeps failing runs again
 WORKER_TTL = 20  # RQ then asks for a job every 5 seconds, so that a dead connection shows
 
 
@@ -233,7 +232,7 @@ class _Horse:
 def _after_failure(request: Request, counter: str) -> Reschedule:
     """Again at once the first time, and then ever more slowly."""
     earlier: int = getattr(request, counter)
-    pause = timedelta(seconds=min(BACKOFF**earlier, LONGEST_PAUSE_SECONDS))
+    pause = timedelta(seconds=growing_pause(earlier))
     counted = request.model_copy(update={counter: earlier + 1})
     return Reschedule(counted, datetime.now(UTC) + pause if earlier else None)
 

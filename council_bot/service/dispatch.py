@@ -31,7 +31,7 @@ from council_bot.errors import (
 )
 from council_bot.ports import Lease, Ledger
 from council_bot.publishing.ticket import unlabel
-from council_bot.retry import pause_in_queue
+from council_bot.retry import faults_after, pause_in_queue
 from council_bot.service.ask import answer
 from council_bot.service.commands import receive
 from council_bot.service.iterate import iterate_ticket
@@ -43,9 +43,9 @@ from council_bot.service.review import PUSHES_TO_STOP, note_push, review_ticket
 from council_bot.service.ship import ship_ticket
 from council_bot.service.unfinished import end_unfinished
 
-BUSY_SECONDS = 2
+BUSY_SECONDS = 1
 BUDGET_SECONDS = 300  # other runs' reservations may free enough before the day is over
-FAULTS_UNTIL_TOLD = 6
+FAULTS_UNTIL_TOLD = 12  # about half a minute
 MOST_FAULTS = 300  # about a day; a model's outage then ends as `incomplete`
 MOST_CRASHES = 20
 FAILED = "The review failed. The bot's comment says why."
@@ -149,7 +149,7 @@ async def _try_again(job: Job, error: CouncilError, *, post_notice: bool) -> Res
             job.end_pending(FAILED)
             await job.post_notice("Given up after a day.", f"{error} To try again, {remedy}.")
         elif post_notice:
-            await job.post_notice("Delayed.", f"{error} The bot keeps trying.")
+            await job.post_notice("Delayed.", f"{error} The bot keeps trying.", unfinished=True)
     return None if give_up else _after_fault(job.context.services, request, error)
 
 
@@ -195,7 +195,7 @@ async def _report_error(job: Job, error: CouncilError) -> Reschedule | None:
             "The daily budget (limits.usd_per_day) is spent. "
             "The work will continue automatically when there is budget again."
         )
-        await job.post_notice("Put off.", why)
+        await job.post_notice("Put off.", why, unfinished=True)
         return job.later(BUDGET_SECONDS, DAILY_BUDGET)
     elif isinstance(error, HeadMoved) and job.pull and job.pull.fork:
         # Whoever may push to the fork could otherwise have the bot pay again and again.
@@ -203,9 +203,8 @@ async def _report_error(job: Job, error: CouncilError) -> Reschedule | None:
     elif isinstance(error, HeadMoved):
         await unlabel(context.for_final_notice())
         job.withdraw_old_approvals()
-        await job.post_notice(
-            "A new review follows.", f"{error} The findings so far will be checked again."
-        )
+        why = f"{error} The findings so far will be checked again."
+        await job.post_notice("A new review follows.", why, unfinished=True)
         return job.later(context.services.config.service.quiet_seconds, PUSHES_TO_STOP)
     elif isinstance(error, LoginFailed) and _VERBS.get(request.action) == "review":
         return await _try_again(job, error, post_notice=True)
@@ -231,6 +230,7 @@ _VERBS: dict[Action, str] = {
 def _after_fault(services: Services, request: Request, error: CouncilError) -> Reschedule:
     services.progress(f"Trying again later: {error}")
     fault = services.masker.mask(str(error))[:1_000]
-    update = {"faults": request.faults + 1, "waiting_for": RECOVERY, "last_fault": fault}
+    faults = faults_after(request.faults, error)
+    update = {"faults": faults, "waiting_for": RECOVERY, "last_fault": fault}
     until = services.clock() + pause_in_queue(request.faults, error)
     return Reschedule(request.model_copy(update=update), until)

@@ -134,11 +134,13 @@ class Job:
         else:
             await upsert_comment(self.context, as_wiki(message), **when)
 
-    async def post_notice(self, title: str, text: str = "", *, only_if_there: bool = False) -> None:
+    async def post_notice(
+        self, title: str, text: str = "", *, only_if_there: bool = False, unfinished: bool = False
+    ) -> None:
         """Write a message other than a verdict. `text` is plain text, not markup."""
         final = replace(self, context=self.context.for_final_notice())
         shown = self.context.services.masker.mask(text)[:5_000]
-        await final.answer(notice(title, shown), only_if_there=only_if_there)
+        await final.answer(notice(title, shown), only_if_there=only_if_there, unfinished=unfinished)
 
     def end_pending(self, why: str) -> bool:
         """Set `error` on each commit that waits for a verdict. True if there was one."""

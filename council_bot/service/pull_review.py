@@ -55,7 +55,10 @@ class PullJob(Job):
                 return True
         return False
 
-    async def post_notice(self, title: str, text: str = "", *, only_if_there: bool = False) -> None:
+    async def post_notice(
+        self, title: str, text: str = "", *, only_if_there: bool = False, unfinished: bool = False
+    ) -> None:
+        """It needs no `unfinished` stamp, because a lost review starts again by itself."""
         context = self.context.for_final_notice()
         forge = context.services.forges.of(self.ref)
         shown = markdown.inline(context.services.masker.mask(text)[:5_000])

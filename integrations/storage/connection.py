@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from redis import Redis, exceptions
-from redis.backoff import ExponentialBackoff
+from redis.backoff import ConstantBackoff
 from redis.retry import Retry
 
 from council_bot.errors import ConfigError, Unavailable
@@ -13,7 +13,8 @@ from council_bot.errors import ConfigError, Unavailable
 PREFIX = "council:"
 CONNECT_SECONDS = 3
 REPLY_SECONDS = 15
-RETRIES = 5  # 3.4 seconds of pauses in all, which covers a restart
+RETRIES = 17  # 3.4 seconds of pauses in all, which covers a restart
+RETRY_SECONDS = 0.2
 
 BAD_URL = (
     "REDIS_URL is not a Redis address. Write it as redis://[user:password@]host:port/0, "
@@ -27,7 +28,7 @@ def connect(url: str) -> Redis:
     It sends a command again after a broken connection, so every write in this package is made
     safe to repeat. A server that does not answer in time is not asked again.
     """
-    retry = Retry(ExponentialBackoff(cap=1, base=0.1), RETRIES, (exceptions.ConnectionError,))
+    retry = Retry(ConstantBackoff(RETRY_SECONDS), RETRIES, (exceptions.ConnectionError,))
     try:
         _check_address(url.strip())
         client = Redis.from_url(

@@ -11,7 +11,7 @@ from council_bot.reports.replies.message import notice
 from council_bot.service.lost import FOUND_EMPTY
 from integrations.storage.entries import ENTRY
 from integrations.storage.ledger import MEMORY
-from tests.support.model import hang
+from tests.support.model import approve, hang
 from tests.support.reviewing import command_process
 from tests.support.reviews import GUARDED, finds, headlines, standing
 from tests.support.world import Killed
@@ -119,6 +119,21 @@ def test_a_lost_command_is_known_by_its_marker_and_not_by_its_words(world, appro
     world.settle(after=5)
     assert headlines(world) == ["Approved", "Interrupted", "Approved"]
     assert not any(is_unfinished(comment.body) for comment in world.jira.comments("PAY-1"))
+
+
+def test_a_lost_command_that_waited_for_the_pushes_to_stop_is_ended(world, approved):
+    def push_once(asked):
+        world.model.script = approve
+        world.github.push(approved.repository, approved.branch, {"refund.py": GUARDED})
+        return approve(asked)
+
+    world.model.script = push_once
+    world.jira.comment("PAY-1", "author", "/jira:review fresh")
+    world.settle()
+    assert "A new review follows" in headlines(world)
+    world.ledger.client.flushall()
+    world.settle(after=5)
+    assert headlines(world)[1] == "Interrupted"
 
 
 def test_a_lost_command_that_an_earlier_release_answered_is_ended(world, approved):
