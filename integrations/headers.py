@@ -9,6 +9,7 @@ from council_bot.errors import ConfigError
 
 FOR_HOSTS = "COUNCIL_HOST_HEADERS"
 FOR_MODEL = "ANTHROPIC_CUSTOM_HEADERS"
+CHECK_GATEWAY = f"If a gateway is in front of it, check that gateway's headers in {FOR_HOSTS}."
 
 _HEADER = r"(?P<name>[\w-]+) *: *(?P<value>[ -~]*)"
 _FORMS = {

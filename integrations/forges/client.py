@@ -14,7 +14,8 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 
 from council_bot.errors import LoginFailed, NotFound, Refused, TooLarge, Unavailable
-from council_bot.retry import Retry
+from council_bot.retry import SHORT_WAIT, Retry
+from integrations.headers import CHECK_GATEWAY
 from integrations.routes import PROXY_LOGIN_NEEDED, advice, client_options, connection_errors
 
 TIMEOUT = httpx2.Timeout(30, connect=5)
@@ -121,7 +122,7 @@ class Api:
         return self.decode(self.request(method, path, query, body))
 
     def read(self, path: str, query: Query) -> httpx2.Response:
-        retry = Retry(READ_PAUSES, longest=lambda: max(READ_PAUSES))
+        retry = Retry(READ_PAUSES, longest=lambda: SHORT_WAIT)
         return retry.call(lambda: self.request("GET", path, query), time.sleep)
 
     def request(self, method: str, path: str, query: Query, body: object = None) -> httpx2.Response:
@@ -159,7 +160,7 @@ class Api:
         except ValueError:
             raise Refused(
                 f"{answer.url.path} on {self._host} did not answer in JSON. "
-                "Check the forge's `kind`, `url` and `api_url` in `forges`."
+                "Check the forge's `kind`, `url` and `api_url` in `forges`. " + CHECK_GATEWAY
             ) from None
 
     @property
@@ -180,12 +181,13 @@ class Api:
         if status >= 500 or status == 408:
             return Unavailable(f"{said} Try again later.")
         if answer.is_redirect:
-            return Refused(f"{said} The repository or the forge has moved: use its new address.")
+            moved = "If the repository or the forge has moved, use its new address."
+            return Refused(f"{said} {moved} {CHECK_GATEWAY}")
         if status == 401 and "not permitted" not in detail:  # Data Center's word for 403
             return LoginFailed(said + (anonymous or f" {self.variable} is wrong or has expired."))
         remedy = anonymous or f" The credential in {self.variable} needs {needed}."
         if status in (401, 403):
-            return Forbidden(said + remedy)
+            return Forbidden(said + remedy if detail else f"{said}{remedy} {CHECK_GATEWAY}")
         if status == 404:
             return NotFound(f"{said} It does not exist, or is hidden.{remedy}")
         return Rejected(said, status, detail)

@@ -16,7 +16,7 @@ from council_bot.errors import (
     Unavailable,
 )
 from integrations.git.command import GitCommand, GitFailed
-from integrations.headers import headers_for
+from integrations.headers import CHECK_GATEWAY, headers_for
 from integrations.proxies import proxy_for
 from integrations.tls import trusted_paths
 
@@ -25,6 +25,7 @@ SILENT_SECONDS = 120  # servers send a sign of life every few seconds while they
 
 _GIT_FILES = ("GIT_SSL_CAINFO", "GIT_PROXY_SSL_CAINFO", "GIT_SSL_CERT", "GIT_SSL_KEY")
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]+(?=@)")
+_GIVE_ACCESS = "Give the token access to the repository's contents."
 _FAULTS: tuple[tuple[str, type[CouncilError], str], ...] = (
     (
         r"(error:|HTTP|code|response) 407|CONNECT tunnel|from proxy|resolve proxy|SOCKS[45]",
@@ -38,8 +39,13 @@ _FAULTS: tuple[tuple[str, type[CouncilError], str], ...] = (
         LoginFailed,
         "Check that the forge's token is set and has not expired.",
     ),
-    (r"(error:|HTTP) 30\d", Refused, "The repository has moved: configure its new address."),
-    (r"(error:|HTTP) 4\d\d", Refused, "Give the token access to the repository's contents."),
+    (
+        r"(error:|HTTP) 30\d",
+        Refused,
+        f"If the repository has moved, configure its new address. {CHECK_GATEWAY}",
+    ),
+    (r"(error:|HTTP) 403", Refused, f"{_GIVE_ACCESS} {CHECK_GATEWAY}"),
+    (r"(error:|HTTP) 4\d\d", Refused, _GIVE_ACCESS),
     (
         r"repository '.*' not found|does not appear to be a git repository",
         NotFound,
@@ -50,6 +56,7 @@ _FAULTS: tuple[tuple[str, type[CouncilError], str], ...] = (
         Refused,
         "Name your certificate authority's file in SSL_CERT_FILE.",
     ),
+    (r"info/refs not valid", Unavailable, f"It answered with a web page. {CHECK_GATEWAY}"),
     (r"transport '.*' not allowed", ConfigError, "Use the repository's https address."),
     (r"mismatched algorithms", Refused, "Review a local clone: only SHA-1 remotes are fetched."),
 )

@@ -11,7 +11,8 @@ from jira import JIRA
 from pydantic import TypeAdapter, ValidationError
 
 from council_bot.errors import ConfigError, LoginFailed, NotFound, Refused, TooLarge, Unavailable
-from council_bot.retry import Retry
+from council_bot.retry import SHORT_WAIT, Retry
+from integrations.headers import CHECK_GATEWAY
 from integrations.jira.payloads import Complaint, Page
 from integrations.jira.route import route
 from integrations.routes import PROXY_LOGIN_NEEDED, advice
@@ -56,7 +57,7 @@ class Api:
         self._session.hooks["response"].append(self._check)
 
     def read(self, shape: type[Shape], fetch: Callable[[], Any]) -> Shape:
-        retry = Retry(RETRY_PAUSES, longest=lambda: max(RETRY_PAUSES))
+        retry = Retry(RETRY_PAUSES, longest=lambda: SHORT_WAIT)
         return retry.call(lambda: self._once(shape, fetch), time.sleep)
 
     def get(self, shape: type[Shape], path: str, /, **query: Any) -> Shape:
@@ -152,12 +153,13 @@ class Api:
         )
         if response.status_code == 404:
             return NotFound(f"{cause} Check the key, JIRA_URL, and that the bot may browse it.")
-        return Refused(f"{cause} Check the config and the bot's permissions: council-bot doctor.")
+        remedy = "Check the config and the bot's permissions: council-bot doctor."
+        return Refused(f"{cause} {remedy}" if said else f"{cause} {remedy} {CHECK_GATEWAY}")
 
     def _not_jira(self, what: str) -> ConfigError:
         return ConfigError(
             f"{self.url} gave {what}. Set JIRA_URL to the site's own address, such as "
-            "https://example.atlassian.net, with no login page in front of it."
+            f"https://example.atlassian.net. {CHECK_GATEWAY}"
         )
 
 

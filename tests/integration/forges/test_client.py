@@ -3,6 +3,7 @@
 import socket
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -56,7 +57,6 @@ def test_f4_a_review_that_was_stored_and_not_confirmed_is_not_sent_again(scene, 
         (Answer(403, headers={"Retry-After": "7"}), 7),
         (Answer(403, {"message": "You have exceeded a secondary rate limit"}), 60),
         (Answer(429, headers={"Retry-After": "soon"}), 60),
-        (Answer(403, headers={"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "1"}), 1),
     ],
 )
 def test_a_rate_limit_says_how_long_to_wait_and_is_not_retried(scene, answer, wait):
@@ -64,6 +64,20 @@ def test_a_rate_limit_says_how_long_to_wait_and_is_not_retried(scene, answer, wa
     with pytest.raises(Unavailable) as failure:
         scene.forge.pull(scene.pull.ref)
     assert (failure.value.retry_after, len(calls)) == (wait, 1)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Answer(429, headers={"Retry-After": "1"}),
+        Answer(403, headers={"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "1"}),
+    ],
+)
+def test_a_read_waits_for_a_rate_limit_that_is_nearly_over(scene, monkeypatch, answer):
+    slept = []
+    monkeypatch.setattr(client, "time", SimpleNamespace(time=time.time, sleep=slept.append))
+    answer_with(scene, answer)
+    assert (scene.forge.pull(scene.pull.ref), slept) == (scene.pull, [1])
 
 
 def test_f6_a_refusal_with_quota_left_is_no_rate_limit(scene):

@@ -1,5 +1,6 @@
 import threading
 import traceback
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,6 +27,13 @@ def test_a_read_outlasts_a_brief_fault(cloud, connect):
     faults = [None, Answer(500)]
     cloud.intercept = lambda call, handle: faults.pop() if faults else handle()
     assert connect(cloud).whoami().name == "council-bot"
+
+
+def test_a_read_waits_for_a_rate_limit_that_is_nearly_over(cloud, connect, monkeypatch):
+    faults, slept = [Answer(429, None, {"Retry-After": "2"})], []
+    monkeypatch.setattr(api, "time", SimpleNamespace(sleep=slept.append))
+    cloud.intercept = lambda call, handle: faults.pop() if faults else handle()
+    assert (connect(cloud).whoami().name, slept) == ("council-bot", [2])
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,16 @@ def test_a_proxy_whose_certificate_is_not_trusted_gets_no_login(
     assert not proxy.passed
 
 
+@pytest.mark.parametrize("service", ["jira", "forge", "git"], indirect=True)
+@pytest.mark.parametrize("status", [302, 403, 200])
+def test_a_gateway_that_misses_its_header_is_named_as_a_cause(service, status):
+    headers = {"Content-Type": "text/html", "Location": f"{service.url}/login"}
+    page = Answer(status, headers=headers, chunks=[b"<html>Please log in.</html>\n"])
+    service.server.intercept = lambda call, handle: page
+    with pytest.raises(CouncilError, match="COUNCIL_HOST_HEADERS"):
+        service.call(service.url)
+
+
 def test_p6_a_host_in_no_proxy_is_reached_directly(service, start, monkeypatch):
     proxy = start(service.url, socks_proxy)
     monkeypatch.setenv("ALL_PROXY", f"socks5://{LOGIN}@{proxy.address}")
