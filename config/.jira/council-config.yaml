@@ -198,7 +198,7 @@ council:
 #  poll_seconds: 30
 #  quiet_seconds: 120  # how long a branch must have no new push before its review
 #  link_wait_seconds: 600  # how long to look for a ticket's first pull request
-#  lease_seconds: 12  # how long a silent worker keeps its work
+#  lease_seconds: 8  # how long a silent worker keeps its work
 
 #retention:
 #  run_days: 180

@@ -155,7 +155,7 @@ class Service(Section):
     """How long a branch must have no new push before it is reviewed."""
     link_wait_seconds: float = Field(default=600, ge=0)
     """How long to keep looking for a ticket's first pull request."""
-    lease_seconds: Seconds = 12
+    lease_seconds: Seconds = 8
     """How long a silent worker keeps its work before another takes over."""
 
 

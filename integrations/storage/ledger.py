@@ -203,7 +203,13 @@ class RedisLedger:
 
     def claim(self, request_id: str, request_format: int, queue: str) -> Claim | None:
         """Take the request that a job names. None unless it is waiting its turn in that queue."""
-        lease = RedisLease(self.client, CLAIM + request_id, request_id, self._lease_seconds)
+        lease = RedisLease(
+            self.client,
+            CLAIM + request_id,
+            request_id,
+            self._lease_seconds,
+            entry=ENTRY + request_id,
+        )
 
         def take(entry: Entry) -> Claim | Unreadable | None:
             if entry.state != "queued":

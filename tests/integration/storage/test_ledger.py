@@ -110,6 +110,39 @@ def test_a_lapsed_claim_is_one_crash_and_goes_before_the_backlog(ledger, claim):
     assert queued(ledger) == ["r1", "r2"]
 
 
+def test_a_lapsed_claim_that_nobody_took_is_renewed_and_runs_once_more(ledger, claim):
+    lapse(ledger)
+    claim.lease.check()
+    ledger.sweep(at(0))
+    assert states(ledger) == [("running", 0)]
+    assert ledger.settle(claim, None)
+    assert ledger.settle(take(ledger), None)
+    assert ledger.open_requests() == []
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3], ids=["queued", "taken", "finished"])
+def test_a_claim_that_was_swept_stays_lost(ledger, claim, steps):
+    lapse(ledger)
+    ledger.sweep(at(0))
+    holder = steps > 1 and take(ledger)
+    if steps > 2:
+        ledger.settle(holder, None)
+    before = states(ledger)
+    with pytest.raises(LeaseLost):
+        claim.lease.check()
+    assert states(ledger) == before
+
+
+def test_a_lease_that_another_had_while_the_claim_had_lapsed_stays_lost(ledger, claim):
+    with ledger.under(claim.lease).lease("pull") as ours:
+        lapse(ledger)
+        with ledger.lease("pull"):
+            pass
+        claim.lease.check()
+        with pytest.raises(LeaseLost):
+            ours.check()
+
+
 def test_a_job_taken_and_never_claimed_comes_back_with_no_crash(ledger, client):
     ledger.record(request())
     client.lpop(queue_key(REVIEWS))

@@ -3,6 +3,7 @@ import os
 import signal
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from threading import Timer
 from typing import NamedTuple
 
 import pytest
@@ -13,8 +14,9 @@ from integrations.storage.connection import connect
 from integrations.storage.ledger import RedisLedger
 from tests.support.processes import alive, forked
 from tests.support.stored import request
-from tests.support.valkey import crash_server, eventually
+from tests.support.valkey import crash_server, eventually, server_pid
 from workers import pool
+from workers.poller import Sweeper
 from workers.private_server import fake_server
 from workers.processes import reap
 
@@ -154,6 +156,30 @@ def test_a_job_and_an_idle_worker_outlive_a_server_crash(service):
     service.let_go()
     assert {each.worker for each in service.finished()} == workers
     assert [each.id for each in service.starts()] == ["r1", "r2"]
+
+
+def test_a_job_keeps_its_leases_through_an_outage_that_is_longer_than_they_are(service, tmp_path):
+    def job(request, claim):
+        with service.new_ledger().under(claim).lease("pull") as lease:
+            (tmp_path / "leased").touch()
+            service.held(request, claim)
+            claim.check()
+            lease.check()
+            (tmp_path / f"kept by {os.getpid()}").touch()
+
+    service.lease_seconds = 1
+    service.worker(job)
+    first, server = service.started(), server_pid(service.url)
+    eventually((tmp_path / "leased").exists)
+    sweeper = Sweeper(service.ledger, service.lease_seconds)
+    sweeper.sweep()
+    os.kill(server, signal.SIGSTOP)
+    Timer(2, os.kill, [server, signal.SIGCONT]).start()
+    sweeper.sweep()
+    assert service.states() == [("running", 0)]
+    service.let_go()
+    service.finished()
+    assert (tmp_path / f"kept by {first.horse}").exists()
 
 
 @pytest.mark.parametrize(
