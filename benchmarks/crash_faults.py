@@ -26,6 +26,7 @@ LATENCY = 0.1
 RETRY_AFTER = {"Retry-After": "2"}
 SECOND_POLLER_SECONDS = 10
 SERVER_FAULTS = ("server killed", "server restarted", "disk full")
+REFUSALS = ("429", "500", "529")
 KILLED_AND_LEFT = "worker killed, and its review outdated"
 STOPS_A_JOB = ("horse killed", "worker killed", "worker frozen", KILLED_AND_LEFT)
 
@@ -64,16 +65,18 @@ def moments_of(service: str, call: Call) -> set[str]:
 
 
 class Faults:
-    def __init__(self, rig: Rig, lease_seconds: float) -> None:
+    def __init__(self, rig: Rig, lease_seconds: float, seconds_between_outages: float) -> None:
         self.armed: list[Fault] = []
         self.injected: Counter[str] = Counter()
         self.interrupted: list[tuple[str, float]] = []  # ticket and time, amid its model calls
         self.late_writes = 0
         self.reads: Counter[str] = Counter()  # of `issue/ID` and `pulls/N`, with which a try begins
         self._rig, self._lease_seconds = rig, lease_seconds
+        self._seconds_between_outages = seconds_between_outages
         self._lock = threading.RLock()
         self._due: list[tuple[float, Callable[[], object]]] = []
         self._outages: dict[str, tuple[float, Answer]] = {}
+        self._server_outages: list[tuple[float, float]] = []  # start and end
         self._frozen: set[int] = set()
         self._second_poller: Process | None = None
         for service, stand_in in (("jira", rig.jira), ("forge", rig.github), ("model", rig.model)):
@@ -105,6 +108,15 @@ class Faults:
             row.session in commands and not {pid, row.parent} & commands
             for pid, row in table.items()
         )
+
+    def most_downtime(self, seconds: float) -> float:
+        """How long the server was down in the worst period of this length."""
+        outages = self._server_outages
+        periods = (
+            sum(max(0, min(end, first + seconds) - max(start, first)) for start, end in outages)
+            for first, _ in outages
+        )
+        return max(periods, default=0)
 
     def tick(self) -> None:
         """From the main thread, which alone starts processes."""
@@ -142,8 +154,8 @@ class Faults:
             fault.skip -= 1
             if fault.skip >= 0 or not (caller := caller or self._caller(call)):
                 continue
-            if self._can_hit(fault, caller):
-                self._count(fault)
+            if self._can_hit(fault, caller) and self._has_been_up(fault, service):
+                self._count(fault, f"{call.method} {call.path}")
                 if service == "model" and fault.kind in STOPS_A_JOB:
                     self.interrupted.append((_ticket_of(call), time.monotonic()))
                 return self._hit(fault, caller, service, handle)
@@ -158,12 +170,24 @@ class Faults:
             return False
         return caller.child not in self._frozen and bool(caller.horse or fault.moment == "poll")
 
+    def _has_been_up(self, fault: Fault, service: str) -> bool:
+        """False for an outage that would follow the last one of its service too soon."""
+        if fault.kind in SERVER_FAULTS and self._server_outages:
+            _, ended = self._server_outages[-1]
+        elif fault.kind.endswith(REFUSALS) and service in self._outages:
+            ended, _ = self._outages[service]
+        else:
+            return True
+        return time.monotonic() >= ended + self._seconds_between_outages
+
     def _hit(
         self, fault: Fault, caller: Caller, service: str, handle: Handle
     ) -> Callable[[], Answer | None]:
         """Returns what becomes of the call. A write that a dying process had sent is stored."""
         kind = fault.kind.removeprefix(f"{service} ")
-        if kind in ("429", "500", "529"):
+        if kind in SERVER_FAULTS:
+            self._server_outages.append((time.monotonic(), time.monotonic() + fault.seconds))
+        if kind in REFUSALS:
             refusal = Answer(int(kind), {"message": "Later"}, RETRY_AFTER if kind == "429" else {})
             self._outages[service] = time.monotonic() + fault.seconds, refusal
             return lambda: refusal
@@ -243,7 +267,8 @@ class Faults:
             kill(self._second_poller)
             self._second_poller = None
 
-    def _count(self, fault: Fault) -> None:
+    def _count(self, fault: Fault, call: str = "a model call") -> None:
+        self._rig.note(f"Fault: {fault.kind} for {fault.seconds:.1f} s, at {call}")
         self.armed.remove(fault)
         self.injected[fault.kind] += 1
 

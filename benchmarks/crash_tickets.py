@@ -16,6 +16,8 @@ from council_bot.reports.markup.marker import marker_of
 from council_bot.workflows.ship.runs import UNDER_WAY
 from integrations.fakes.pulls import Comment, Review
 
+NOTED_SECONDS = 15  # a longer wait is noted in the log
+REST_SECONDS = 60  # much longer than a worker stays frozen
 _VERDICT = re.compile(r"(Approved|Changes requested)\b.*?\bcommit ([0-9a-f]{7})", re.DOTALL)
 _ANSWER_MARKER = "<!-- council-bot answer-"
 _FAULTY_BY = {
@@ -50,7 +52,7 @@ class Ticket:
         self._returns = 0  # to review
         self.talks = 0  # each is a question in a thread, and a command on the pull request
         self._seen: object = None
-        self._moved_at = self._tried_at = time.monotonic()
+        self._moved_at = self._changed_at = self._tried_at = time.monotonic()
         self._tries, self.longest_pause = 0, 0.0
         self._story = self._play()
         self._awaited: Callable[[], object] | None = lambda: True
@@ -58,6 +60,11 @@ class Ticket:
     @property
     def ended(self) -> bool:
         return self._awaited is None
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Then it is looked at only once more, in the end, as a run has very many tickets."""
+        return self.ended and self._moved_at - self._changed_at > REST_SECONDS
 
     def own_faults(self) -> list[Fault]:
         """A kill in the middle of its review, with what the author does at that moment."""
@@ -93,7 +100,11 @@ class Ticket:
         names = f"issue/{self._jira.issues[self.key].id}", f"pulls/{self.pull.number}"
         if (tries := sum(reads[name] for name in names)) != self._tries:
             self._tries, self._tried_at = tries, now
+        if seen != self._seen:
+            self._changed_at = now
         if seen != self._seen or (self.ended and self.is_judged()):
+            if (waited := now - self._moved_at) > NOTED_SECONDS:
+                self._rig.note(f"Slow: {self.key} made no progress for {waited:.1f} s")
             self._seen, self._moved_at = seen, now
         if self._awaited and self._awaited():
             self._awaited = next(self._story, None)

@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -150,6 +151,11 @@ class Rig:
                 ending = self.log.read_text()[-3000:]
                 raise CouncilError(f"Waited in vain for {what}. The service's log ends:\n{ending}")
             time.sleep(0.05)
+
+    def note(self, message: str) -> None:
+        """Add a line to the service's log, so that it shows causes beside their effects."""
+        with self.log.open("a") as log:
+            print(json.dumps({"time": datetime.now(UTC).isoformat(), "message": message}), file=log)
 
     def stop(self) -> None:
         with handling(dict.fromkeys(STOP_SIGNALS, lambda number, frame: None)):
