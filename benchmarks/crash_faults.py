@@ -43,6 +43,14 @@ class Fault:
     then: Callable[[], object] = lambda: None  # what a person does as the worker dies
 
 
+class Writes(list[tuple[Call, Answer]]):
+    """A stand-in's log without the reads, whose answers would fill gigabytes."""
+
+    def append(self, entry: tuple[Call, Answer]) -> None:
+        if is_write(entry[0]):
+            super().append(entry)
+
+
 class Caller(NamedTuple):
     command: Process
     child: int  # the worker, or the poller
@@ -81,6 +89,7 @@ class Faults:
         self._second_poller: Process | None = None
         for service, stand_in in (("jira", rig.jira), ("forge", rig.github), ("model", rig.model)):
             stand_in.intercept = partial(self._intercept, service)
+        rig.jira.log, rig.github.log = Writes(), Writes()
 
     @property
     def over(self) -> bool:
