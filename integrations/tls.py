@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-import httpx2
-
 from council_bot.errors import ConfigError
 
 BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -27,6 +25,8 @@ def tls_context() -> ssl.SSLContext:
 
     Loaded once, so that forked jobs spend neither time nor memory on it.
     """
+    import httpx2  # here, as git reads the paths too, and a local review needs no HTTP client
+
     context = httpx2.create_ssl_context(trust_env=False)
     loaded = {Path(ssl.get_default_verify_paths().openssl_cafile).resolve()}
     for name, path in trusted_paths(os.environ).items():
