@@ -20,6 +20,7 @@ from council_bot.domain.run import Run
 from council_bot.errors import ConfigError
 from council_bot.publishing.pull import publish_pull, set_commit_status, withdraw_approval
 from council_bot.publishing.result import publish
+from council_bot.publishing.retarget import holds_for
 from council_bot.publishing.ticket import in_review, unlabel
 from council_bot.reports import notices
 from council_bot.reports.outline import Part
@@ -117,6 +118,8 @@ async def note_push(job: Job) -> Reschedule | None:
             return None
         job.continue_comment(state)
         pull = services.forges.of(ref).pull(ref)
+        if pull.state == "merged" and holds_for(job.context.latest_review(ref), pull):
+            return None  # ship has reviewed and merged it while this request waited
         known = state.heads.get(ref.key) == push.head and not state.was_retargeted(pull)
         if known:
             state.bases[ref.key] = pull.base_branch  # for a watch that an earlier release stored

@@ -1,6 +1,7 @@
 import pytest
 
 from council_bot.context.guard import Guard
+from integrations.storage.entries import ENTRY
 from tests.support.building import BRANCH, KEY, RIGHT, done, write
 from tests.support.model import use
 from tests.support.signing import new_hash_each_time, ssh_key
@@ -177,3 +178,24 @@ def test_words_that_cannot_be_followed_are_not_dropped_in_silence(shop, till):
     said = shop.ship(f"{TILL} use cents")
     assert f"nothing is built in {TILL}" in said
     assert "the instruction only steers fixes" in said
+
+
+@pytest.mark.parametrize("crashes", [0, 1])
+def test_a_push_whose_turn_comes_after_ship_has_merged_it_changes_nothing(shop, world, crashes):
+    pull = shop.open_pull()
+    shop.set(merge=True)
+    world.move(KEY)
+    world.jira.comment(KEY, "author", "/jira:ship")
+    world.poll()
+    world.step("commands")
+    world.github.push(pull.repository, pull.branch, {"more.py": "x = 1\n"})
+    world.poll()
+    world.step("fixes")
+    [late] = world.ledger.open_requests()
+    assert (pull.merged, late.request.action) == (True, "push")
+    before = world.said(KEY), world.jira.labels(KEY)
+
+    world.ledger.client.hset(ENTRY + late.request.id, "crashes", crashes)
+    world.settle(after=121)
+
+    assert (world.said(KEY), world.jira.labels(KEY)) == before
