@@ -126,7 +126,7 @@ def _listed(
 
     code = {path for path in users.of_name[changed.name] if rank(path) <= Rank.TEST}
     strangers = code - users.of_owner[changed.owner] - {home}
-    # Many classes have a `new` or a `log`, so only the files that name this one count.
+    # Many classes have a `new` or a `log`, so only the lines that name this class count.
     is_plain = changed.name.isalpha() and changed.name.islower()
     is_common = is_plain and len(strangers) > FEW_FILES
     code -= {p for p in strangers if is_common or (is_plain and is_other_language(p))}
@@ -139,6 +139,8 @@ def _listed(
         seen |= {changed.line} if hits.path == home and changed.line else set()
         unseen = [number for number in hits.numbers if number not in seen]
         unseen = [n for n in unseen if _may_use(hits.lines[n - 1], changed.name)]
+        if is_common:
+            unseen = [n for n in unseen if changed.owner.lower() in hits.lines[n - 1].lower()]
         bare = code_only(hits.path, hits.lines) if unseen else []
         in_code = (n for n in unseen if changed.name in bare[n - 1])
         numbers = [n for n in in_code if not _IMPORT.match(hits.lines[n - 1])] or unseen[:1]

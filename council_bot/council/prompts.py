@@ -70,14 +70,15 @@ Whoever calls a criterion met may give it a `proof` too, which passes only where
 must use the real code, and should fail on the base. Try it with `run` first: if it fails on the \
 head, the criterion counts as not met."""
 WITH_DEPENDENCIES = """\
-The project's dependencies are installed, as far as that worked. The tools that read code reach \
+The first command waits for the project's dependencies. They may be newer than the code expects: \
+a shim that only makes an import work is a remark on the sandbox. The tools that read code reach \
 their source: give a package's folder or file as `path`, such as yaml/loader.py."""
 WITHOUT_DEPENDENCIES = """\
 Nobody installed the project's dependencies, so its test suite may not run. `run` has only the \
 programs of this machine: load just the file that you need."""
 TESTIMONY = {
-    "broken": "Old tests that passed on the base and fail on the new code. Such a change of "
-    "behaviour is a fault only if neither the ticket nor the description asks for it",
+    "broken": "Tests that the change edits or deletes, whose old version fails on the new code. "
+    "That is a fault only if the change was not meant to alter what they expected",
     "new_failing_on_base": "New tests that pass now and fail on the old code, as they should",
     "new_passing_on_base": "New tests that pass on the old code too. That is fine for a test of "
     "old behaviour, but such a test does not guard the fix or the feature",
@@ -91,8 +92,8 @@ send it with confidence 0, or leave it out and vote approve."""
 DELIBERATE = """\
 Judge the entries below that are in your field, or that you rated differently. In `positions`, \
 endorse one only if you checked it, citing the code as path:line; dispute one that the code \
-contradicts; skip the rest. Your findings are recorded: add only new ones. Vote again, and end \
-with `report`."""
+contradicts; skip the rest. Your findings are recorded: report one again only to change its \
+severity. Add new ones, vote again, and end with `report`."""
 YOUR_OWN = "Your own entries, which need no position:"
 CONTEST = """\
 Members differ over these entries. Check them against the code. Endorse or dispute in \

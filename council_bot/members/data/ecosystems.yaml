@@ -217,7 +217,7 @@ runners:
     tests: ["*[._-]test.{js,cjs,mjs}", "*.spec.{js,cjs,mjs}", "test{,-*}.{js,cjs,mjs}"]
     manifests: [package.json]
     mention: '"tap":'
-    usage: "node FILE  # the project uses tap"
+    usage: "node FILE  # runs tests written for tap or for node:test"
     command: node --test-reporter=tap "$FILE" | tee "$REPORT"
     report: TAP
 

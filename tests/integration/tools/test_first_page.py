@@ -100,6 +100,7 @@ def test_the_users_of_a_removed_definition_are_listed_but_not_from_every_file(pa
 def test_a_plain_word_must_be_a_use_and_a_common_one_must_be_near_its_class(page, strangers, end):
     cart = "class Cart:\n    def size(self):\n        return 1\n"
     users = {"a.py": "size = 1\n", ".gitignore": ".size\n", "c.py": "Cart().size()\n"}
+    users["c.py"] += "box.size\n" * (len(strangers) > 1)
     users |= {f"{name}.py": "box.size\n" for name in strangers}
     text = page(users | {"cart.py": cart}, {"cart.py": cart.replace("1", "2")})
     assert text.endswith(f"named here:\n> c.py:1 | Cart().size()\n{end}")

@@ -10,9 +10,9 @@ brief: |-
   the network.
 
   Coverage is often indirect, so search the tests before you call anything untested. Name the
-  missing case by its input and expected result, and quote the code that it would protect. Do not hunt
-  for bugs. But if you see that this code is wrong, report a `bug`, rated by its harm, and not a
-  missing test.
+  missing case by its input and expected result, and quote the code that it would protect. Bugs are
+  left to others, with one exception: if a missing case fails, report a `bug`, rated by its harm, and
+  not a missing test.
 
   Of tests, critical: one disabled or weakened so that it hides a real failure. Warning: one that
   cannot fail, or none for what the change is mainly for. Any other missing case is info.
