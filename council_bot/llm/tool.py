@@ -25,17 +25,11 @@ LINE_WIDTH = 500
 
 class Runner(Protocol):
     async def run(
-        self,
-        command: str,
-        side: Side = "head",
-        files: Mapping[str, str] | None = None,
-        *,
-        patience: float | None = None,
+        self, command: str, side: Side = "head", files: Mapping[str, str] | None = None
     ) -> Execution:
         """Run a shell command in a new copy of that side, with `files` written over it.
 
-        It waits at most `patience` seconds for the dependencies and for its turn; with None, as
-        long as they take. Raises `Refused` if it cannot run at all.
+        It waits for the dependencies and for its turn. Raises `Refused` if it cannot run at all.
         """
 
     async def dependencies(self, side: Side = "head") -> Source:

@@ -52,7 +52,7 @@ from council_bot.review.testimony import testimony_of, told_of_running
 from council_bot.work.edits import applied, edit_for
 from council_bot.work.guard import Guard, together
 from council_bot.work.review_input import ReviewInput
-from council_bot.work.runners import finish_setup, notes_on_runs, why_nothing_runs
+from council_bot.work.runners import notes_on_runs, why_nothing_runs
 from council_bot.work.running import Owner, Standalone, postpone_if_blocked, running, watched
 
 
@@ -196,7 +196,6 @@ async def _reach_verdict(inputs: ReviewInput, run: Run, guard: Guard, history: H
     criteria = await together(*(_with_proof_run(inputs, criterion) for criterion in criteria))
     findings = [*heard.findings, *analyzed, *history.unresolved]
     if heard.reviews:
-        await finish_setup(inputs.workspace.runner)
         run.notes += [n for n in notes_on_runs(inputs.workspace.runner) if n not in run.notes]
     run.notes += notes
     findings += _objections(inputs, heard, history, criteria)

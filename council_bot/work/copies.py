@@ -28,10 +28,6 @@ class SandboxFailed(Refused):
         self.output = output
 
 
-class SetupUnfinished(Refused):
-    """The setup goes on, but the caller could wait no longer."""
-
-
 class NoSlot(Refused):
     """Other commands took every slot for as long as `checks.timeout`."""
 
@@ -78,12 +74,11 @@ class Copies(Protocol):
         collect: Sequence[str] = (),
         check: bool = False,
         seconds: float | None = None,
-        patience: float | None = None,
     ) -> Ended:
         """Run a shell command. Cancelling it ends all its processes.
 
         A `check` has the operator's larger limits. Any other command has a reviewer's, and waits
-        for a slot. `seconds` replaces the time limit, and `patience` bounds the wait for the setup.
+        for a slot. `seconds` replaces the time limit.
         The files that it writes come back if their paths match a glob in `collect`.
         """
 
@@ -95,9 +90,6 @@ class Copies(Protocol):
 
     async def installed(self, side: Side = "head") -> Repository:
         """The source of the side's dependencies. What lies in the home folder begins with ~/."""
-
-    async def finish_setup(self) -> None:
-        """Wait for a setup that its callers gave up on."""
 
     def check_paths(self, files: Files) -> None:
         """Raises `Refused` if they could not be laid over the head, as through a symlink."""

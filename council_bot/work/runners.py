@@ -20,14 +20,7 @@ from council_bot.llm.tool import Runner
 from council_bot.patterns import matches
 from council_bot.ports import Checkout
 from council_bot.reports.words import counted
-from council_bot.work.copies import (
-    Copies,
-    NoSlot,
-    SandboxFailed,
-    Setup,
-    SetupFailed,
-    SetupUnfinished,
-)
+from council_bot.work.copies import Copies, NoSlot, SandboxFailed, Setup, SetupFailed
 from council_bot.work.ecosystems import worked_out_setup
 from council_bot.work.services import Services
 
@@ -38,10 +31,7 @@ MAX_FILES_TEXT = 1_000_000
 MAX_FILES = 200
 
 _OUT_OF_TIME = "their time ran out first."
-_CAUSES: dict[type[BaseException], str] = {
-    SetupUnfinished: "the setup had not finished when they asked.",
-    NoSlot: "other commands took every slot. Raise `checks.runs_at_once`, or use fewer workers.",
-}
+_NO_SLOT = "other commands took every slot. Raise `checks.runs_at_once`, or use fewer workers."
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 
 
@@ -111,12 +101,6 @@ def notes_on_runs(runner: Runner | None) -> list[str]:
     return [*notes, *runner.lacks]
 
 
-async def finish_setup(runner: Runner | None) -> None:
-    """Let a slow `checks.setup` end before the review does, so that the next review has it."""
-    if isinstance(runner, ReviewersRunner):
-        await runner.copies.finish_setup()
-
-
 def is_distrusted(services: Services, pull: PullRequest | None) -> bool:
     """Whether it is a fork's code, which the operator has not allowed to run."""
     return bool(pull and pull.fork) and services.config.checks.reviewers_may_run != "always"
@@ -160,24 +144,22 @@ class ReviewersRunner:
     _installed: dict[Side, Source] = field(default_factory=dict)
 
     async def run(
-        self,
-        command: str,
-        side: Side = "head",
-        files: Mapping[str, str] | None = None,
-        *,
-        patience: float | None = None,
+        self, command: str, side: Side = "head", files: Mapping[str, str] | None = None
     ) -> Execution:
         _check(command, files or {})
         laid = {path: text.encode("utf-8", "replace") for path, text in (files or {}).items()}
         try:
-            ended = await self.copies.run(command, side, laid, patience=patience)
+            ended = await self.copies.run(command, side, laid)
         except (SetupFailed, SandboxFailed) as failure:
             cause = f"{str(failure)[0].lower()}{str(failure)[1:]} Its output ended with: "
             cause += last_words(failure.output, self.masker)
             self.not_run[side, command] = (side, cause)
             raise Refused(f"Nothing can run on the {side}, because {cause}") from None
-        except (SetupUnfinished, NoSlot, asyncio.CancelledError) as error:
-            self.not_run[side, command] = (side, _CAUSES.get(type(error), _OUT_OF_TIME))
+        except (NoSlot, asyncio.CancelledError) as error:
+            self.not_run[side, command] = (
+                side,
+                _NO_SLOT if isinstance(error, NoSlot) else _OUT_OF_TIME,
+            )
             raise
         self.not_run.pop((side, command), None)
         # Masked before it is cut, as half of a secret would not be recognised.

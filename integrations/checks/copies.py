@@ -30,7 +30,6 @@ from council_bot.work.copies import (
     SandboxFailed,
     Setup,
     SetupFailed,
-    SetupUnfinished,
 )
 from integrations.checks.dependencies import (
     DEPENDENCIES,
@@ -172,10 +171,9 @@ class ChangeCopies:
         collect: Sequence[str] = (),
         check: bool = False,
         seconds: float | None = None,
-        patience: float | None = None,
     ) -> Ended:
         limits, files = self._limits(seconds, check=check), files or {}
-        async with self._copy(side, files, patience, takes_a_slot=not check) as (copy, prepared):
+        async with self._copy(side, files, takes_a_slot=not check) as (copy, prepared):
             start = _search_paths([*self._files(side).paths(), *files])
             script, code = f"{start}; exec sh -c {shlex.quote(command)}", copy.tree / "code"
             before = await to_the_end(lambda: _matches(code, collect))
@@ -188,27 +186,23 @@ class ChangeCopies:
         from integrations.analyzers.sarif import MAX_BYTES, read_output
 
         limits = replace(self._limits(None, check=True), document_bytes=MAX_BYTES + 1)
-        async with self._copy("head", files, None, takes_a_slot=False) as (copy, prepared):
+        async with self._copy("head", files, takes_a_slot=False) as (copy, prepared):
             ended = await self._sandbox.isolation.run(command, copy, limits, prepared.setup.env)
             place = Path(self._sandbox.isolation.place_of(copy), "code")
         return await asyncio.to_thread(read_output, ended, place, command)
 
     async def set_up(self, side: Side = "head") -> None:
-        await self._prepared(side, None)
+        await self._prepared(side)
 
     async def installed(self, side: Side = "head") -> Repository:
         files = self._files(side)
         if not (await to_the_end(lambda: self._setup(files))).fetch:
             return Installed({})
-        tree = (await self._prepared(side, None)).kept.tree
+        tree = (await self._prepared(side)).kept.tree
         home = tree / self._sandbox.isolation.home
         return await to_the_end(
             lambda: Installed.under(tree / "code", home, self._checkout.excluded)
         )
-
-    async def finish_setup(self) -> None:
-        unfinished = [task for task in self._preparing.values() if not task.done()]
-        await asyncio.gather(*unfinished, return_exceptions=True)
 
     def check_paths(self, files: Files) -> None:
         self._files("head").check_edits(files)
@@ -233,11 +227,11 @@ class ChangeCopies:
 
     @asynccontextmanager
     async def _copy(
-        self, side: Side, files: Files, patience: float | None, *, takes_a_slot: bool
+        self, side: Side, files: Files, *, takes_a_slot: bool
     ) -> AsyncIterator[tuple[Copy, _Prepared]]:
         sandbox = self._sandbox
         self._files(side).check_edits(files)
-        prepared = await self._prepared(side, patience)
+        prepared = await self._prepared(side)
         with _disk_faults_refused():
             async with (
                 self._slot() if takes_a_slot else nullcontext(),
@@ -262,21 +256,15 @@ class ChangeCopies:
                 raise NoSlot("Too many other commands are running.")
             yield
 
-    async def _prepared(self, side: Side, patience: float | None) -> _Prepared:
-        """The work goes on when its caller gives up, so that a later command finds it done."""
+    async def _prepared(self, side: Side) -> _Prepared:
+        """The work goes on when its caller is cancelled, as others may be waiting for it."""
         task = self._preparing.get(side)
         if task is None or task.cancelled():
             task = self._preparing[side] = asyncio.create_task(self._prepare(side))
             # Nobody may be left to hear of a failure, which asyncio would then log.
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        if not task.done():
-            with timer_stopped():
-                await asyncio.wait([task], timeout=patience)
-        if not task.done():
-            raise SetupUnfinished(
-                "The dependencies are still being installed. Do other work, then try again."
-            )
-        return task.result()
+        with timer_stopped():
+            return await asyncio.shield(task)
 
     async def _prepare(self, side: Side) -> _Prepared:
         files = self._files(side)

@@ -8,8 +8,6 @@ from pydantic import Field
 from council_bot.domain.finding import Side
 from council_bot.llm.tool import ModelTool, Workspace
 
-PATIENCE_SECONDS = 20  # a member has little time, and can read on while `setup` runs
-
 
 class Run(ModelTool):
     """Run a short shell command offline, in a new copy of the code with `files` (path: text) laid
@@ -33,8 +31,6 @@ class Run(ModelTool):
 
     async def _on(self, side: Side, workspace: Workspace) -> str:
         assert workspace.runner
-        ended = await workspace.runner.run(
-            self.command, side, self.files, patience=PATIENCE_SECONDS
-        )
+        ended = await workspace.runner.run(self.command, side, self.files)
         status = "It did not finish." if ended.code is None else f"Exit code {ended.code}."
         return f"{status}\n{ended.output or '(no output)'}"

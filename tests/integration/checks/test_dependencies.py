@@ -8,8 +8,9 @@ from datetime import timedelta
 import pytest
 
 from council_bot.errors import Refused
-from council_bot.work.copies import Setup, SetupUnfinished
-from council_bot.work.runners import copies_of, finish_setup, notes_on_runs, reviewers_runner
+from council_bot.llm.timer import Timer
+from council_bot.work.copies import Setup
+from council_bot.work.runners import copies_of, notes_on_runs, reviewers_runner
 from integrations.checks import dependencies
 from integrations.checks.copies import python_folders
 from integrations.git.local import local_checkout
@@ -212,21 +213,20 @@ def test_a_failed_setup_is_told_once_tried_once_and_not_kept(project, tmp_path):
     assert "no such package" in note
 
 
-def test_a_slow_setup_goes_on_after_a_member_gives_up(project, tmp_path):
+def test_a_command_waits_for_a_slow_setup_which_is_not_the_members_time(project, tmp_path):
     setup = f"until [ -e {tmp_path}/go ]; do sleep 0.02; done"
     project.configure("none", reviewers_may_run="always", setup=setup)
     runner = project.runner(HEAD)
 
     async def review():
-        with pytest.raises(SetupUnfinished, match="try again"):
-            await runner.run("true", patience=0.05)
-        (tmp_path / "go").touch()
-        await finish_setup(runner)
+        timer, cancelled = Timer(), asyncio.create_task(runner.run("true"))
+        asyncio.get_running_loop().call_later(0.1, cancelled.cancel)
+        asyncio.get_running_loop().call_later(3, (tmp_path / "go").touch)
+        async with timer.limit(2.9):
+            return await runner.run("true")
 
-    asyncio.run(review())
-    assert "had not finished" in notes_on_runs(runner)[0]
+    assert asyncio.run(review()).code == 0
     assert len(kept(project)) == 1
-    assert run(runner, "true").code == 0
     assert not notes_on_runs(runner)
 
 
@@ -237,6 +237,7 @@ def test_a_worker_that_dies_during_setup_leaves_nothing_in_the_way(project, tmp_
     script = f"""
 import asyncio, os
 from pathlib import Path
+from council_bot.llm.timer import Timer
 from council_bot.work.copies import Setup
 from integrations.git.local import local_checkout
 from workers.wiring import Wiring

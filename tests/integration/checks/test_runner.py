@@ -119,7 +119,7 @@ def test_only_so_many_run_at_once(project, tmp_path):
     run(runner, "true")
 
     async def together():
-        return await asyncio.gather(*(runner.run(alone, patience=0.01) for _ in range(3)))
+        return await asyncio.gather(*(runner.run(alone) for _ in range(3)))
 
     assert [ended.code for ended in asyncio.run(together())] == [0, 0, 0]
     assert not notes_on_runs(runner)
