@@ -68,21 +68,18 @@ class Outline:
 
 def _nested(spans: Iterable[Span]) -> Iterator[Definition]:
     """Without the local variables and the callbacks of a function that has a name."""
-    around: list[Definition] = []
-    depths: list[int] = []
+    around: dict[int, Definition] = {}  # by depth
     for span in spans:
-        while depths and depths[-1] >= span.depth:
-            del around[-1], depths[-1]
+        around = {depth: outer for depth, outer in around.items() if depth < span.depth}
         name = span.name if _NAME.fullmatch(span.name) else ""
-        functions = [outer for outer in around if outer.kind == "function"]
+        functions = [outer for outer in around.values() if outer.kind == "function"]
         is_local = span.kind == "value" and functions
         is_minor = not name and (span.first == span.last or any(f.name for f in functions))
         if not (is_local or is_minor) and len(around) < MAX_DEPTH:
-            around.append(
-                Definition(name, span.kind, span.first, span.last, span.line, tuple(around))
-            )
-            depths.append(span.depth)
-            yield around[-1]
+            parents = tuple(around.values())
+            found = Definition(name, span.kind, span.first, span.last, span.line, parents)
+            around[span.depth] = found
+            yield found
 
 
 def _by_keywords(lines: Sequence[str]) -> list[Span]:

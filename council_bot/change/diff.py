@@ -24,6 +24,8 @@ LINE_TOO_LONG = f"has a line longer than {MAX_LINE_BYTES:,} bytes"
 # Past this, the rest of a branch's history is not scanned for secrets, and a finding says so.
 MAX_HISTORY_BYTES = 500 * MB  # a hundred versions of the largest lock file
 
+Status = Literal["added", "modified", "deleted", "renamed"]
+
 
 class Line(NamedTuple):
     """One line of a hunk. `text` has no final LF, and keeps a CR that stood before it."""
@@ -53,7 +55,7 @@ class ChangedFile:
     """
 
     path: str
-    status: Literal["added", "modified", "deleted", "renamed"]
+    status: Status
     added: int
     deleted: int
     hunks: tuple[Hunk, ...] = ()
@@ -73,6 +75,11 @@ class ChangedFile:
     def lines(self) -> Iterator[Line]:
         for hunk in self.hunks or self.decoded_hunks:
             yield from hunk.lines
+
+    @cached_property
+    def shown_numbers(self) -> frozenset[int]:
+        """The lines of the head that its hunks show."""
+        return frozenset(number for hunk in self.hunks for number in hunk.new_numbers)
 
     @cached_property
     def added_numbers(self) -> frozenset[int]:

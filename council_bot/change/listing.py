@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from posixpath import dirname
-from typing import NamedTuple
 
 from council_bot.change.diff import ChangedFile, Hunk, Line
 from council_bot.change.kinds import Rank, is_test, rank
@@ -72,13 +71,6 @@ def size(file: ChangedFile) -> int:
     return len(listing([file], old_numbers=True).encode()) + 2
 
 
-class _Run(NamedTuple):
-    """The lines of a hunk that go into one piece."""
-
-    title: str
-    lines: list[Line]
-
-
 def risk(file: ChangedFile) -> int:
     """0 for tests and docs, 2 for a sensitive path, and 1 for the rest."""
     if is_test(file.path) or rank(file.path) == Rank.DOCS:
@@ -115,21 +107,17 @@ def _pieces(file: ChangedFile, room: int) -> Iterator[ChangedFile]:
         yield file
         return
     capacity = room - size(replace(file, hunks=()))
-    runs: list[_Run] = []
+    piece: list[Hunk] = []
     used = 0
     for hunk in file.hunks:
         opening = len(f"\n...\n{hunk.title}".encode()) + bool(hunk.title)
-        runs.append(_Run(hunk.title, []))
-        used += opening
-        for line in hunk.lines:
+        start, used = 0, used + opening
+        for index, line in enumerate(hunk.lines):
             length = len(shown_line(line, old_numbers=True).encode()) + 1
-            if used + length > capacity and any(run.lines for run in runs):
-                yield _of(file, runs)
-                runs, used = [_Run(hunk.title, [])], opening
-            runs[-1].lines.append(line)
+            if used + length > capacity and (piece or index):
+                piece += [Hunk(hunk.lines[start:index], hunk.title)] if index else []
+                yield replace(file, hunks=tuple(piece))
+                piece, start, used = [], index, opening
             used += length
-    yield _of(file, runs)
-
-
-def _of(file: ChangedFile, runs: list[_Run]) -> ChangedFile:
-    return replace(file, hunks=tuple(Hunk(tuple(lines), title) for title, lines in runs if lines))
+        piece += [Hunk(hunk.lines[start:], hunk.title)] if hunk.lines else []
+    yield replace(file, hunks=tuple(piece))

@@ -328,7 +328,8 @@ def _differences(old: Package, new: Package) -> list[str]:
     if new.source not in (expected, old.source):
         said += [f"source: {new.source or 'none'}", *([f"was: {old.source}"] if old.source else [])]
     if old.hash != new.hash and (same_version or not new.hash):
-        said.append("hash changed" if old.hash and new.hash else f"hash {_fate(new.hash)}")
+        fate = "changed" if old.hash else "added"
+        said.append(f"hash {fate if new.hash else 'removed'}")
     said += sorted(_beside_the_hash(new) - _beside_the_hash(old))
     was, now = dict(old.rest), dict(new.rest)
     said += [
@@ -350,10 +351,6 @@ def _beside_the_hash(package: Package) -> set[str]:
         if not re.sub(r"[-_.]+", "-", name).lower().startswith(usual):
             facts.add(f"downloads the file: {name}")
     return facts
-
-
-def _fate(value: str) -> str:
-    return "added" if value else "removed"
 
 
 def _label(package: Package) -> str:

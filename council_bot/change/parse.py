@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import IO, Literal, NamedTuple
 
 from council_bot.change import diff
-from council_bot.change.diff import ChangedFile, Hunk, Line
+from council_bot.change.diff import ChangedFile, Hunk, Line, Status
 from council_bot.change.text import path_text
 from council_bot.errors import TooLarge, Unavailable
 
@@ -26,11 +26,8 @@ BlobSizes = Callable[[Collection[str]], Mapping[str, int]]
 _RECORD = re.compile(r":(\d{6}) (\d{6}) ([0-9a-f]+) ([0-9a-f]+) ([ADMRT])\d*")
 _HUNK = re.compile(rb"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@")
 _SECTION = b"diff --git "
-_STATUSES: dict[str, Literal["added", "deleted", "renamed"]] = {
-    "A": "added",
-    "D": "deleted",
-    "R": "renamed",
-}
+_STATUSES: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
+_SIGNS: dict[bytes, Literal["+", "-", " "]] = {b"+": "+", b"-": "-", b" ": " "}
 _KINDS: dict[str, Literal["symlink", "submodule"]] = {SYMLINK: "symlink", SUBMODULE: "submodule"}
 
 
@@ -53,6 +50,18 @@ class _Patch:
     binary: bool = False
     too_large: str | None = None
     unterminated: list[bytes] = field(default_factory=list)  # last lines that have no LF
+
+    def keep(self, length: int) -> bool:
+        """Book one more line of the file, unless that passes a limit."""
+        if self.too_large:
+            return False
+        self.kept_lines += 1
+        self.kept_bytes += length
+        if length > diff.MAX_LINE_BYTES:
+            self.too_large = diff.LINE_TOO_LONG
+        elif self.kept_lines > diff.MAX_FILE_LINES:
+            self.too_large = diff.TOO_MANY_LINES
+        return not self.too_large
 
 
 def parse_diff(stream: IO[bytes], blob_sizes: BlobSizes) -> tuple[ChangedFile, ...]:
@@ -192,22 +201,16 @@ class _PatchReader:
         old_end, new_end = old + old_count, new + new_count
         lines = []
         while old < old_end or new < new_end:
-            sign, content = self.line[:1], self.line[1:].removesuffix(b"\n")
-            text = content.decode("utf-8", "replace") if _keep(patch, len(content)) else None
-            if sign == b"+" and new < new_end:
-                line = Line("+", text or "", None, new)
-                patch.added += 1
-            elif sign == b"-" and old < old_end:
-                line = Line("-", text or "", old, None)
-                patch.deleted += 1
-            elif sign == b" " and old < old_end and new < new_end:
-                line = Line(" ", text or "", old, new)
-            else:
+            sign, content = _SIGNS.get(self.line[:1]), self.line[1:].removesuffix(b"\n")
+            in_old, in_new = sign != "+", sign != "-"
+            if sign is None or old + in_old > old_end or new + in_new > new_end:
                 raise _garbled()
-            old += sign != b"+"
-            new += sign != b"-"
-            if text is not None:
-                lines.append(line)
+            if patch.keep(len(content)):
+                text = content.decode("utf-8", "replace")
+                lines.append(Line(sign, text, old if in_old else None, new if in_new else None))
+            patch.added += not in_old
+            patch.deleted += not in_new
+            old, new = old + in_old, new + in_new
             self._advance()
             if self.line.startswith(b"\\"):
                 patch.unterminated.append(content)
@@ -226,16 +229,3 @@ class _PatchReader:
             piece = self._stream.readline(diff.MB)
         if self.line:
             raise _garbled()
-
-
-def _keep(patch: _Patch, length: int) -> bool:
-    """Book one more line of the file, unless that passes a limit."""
-    if patch.too_large:
-        return False
-    patch.kept_lines += 1
-    patch.kept_bytes += length
-    if length > diff.MAX_LINE_BYTES:
-        patch.too_large = diff.LINE_TOO_LONG
-    elif patch.kept_lines > diff.MAX_FILE_LINES:
-        patch.too_large = diff.TOO_MANY_LINES
-    return not patch.too_large

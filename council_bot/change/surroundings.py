@@ -38,6 +38,8 @@ NAMES_PER_HUNK = 3
 CONSTRUCTORS = ("__init__", "__construct", "constructor", "initialize")
 PARSED_BYTES = 250_000  # past this, definitions are told by keywords, which is much quicker
 
+_Files = Mapping[str, ChangedFile]  # by path
+
 
 class Changed(NamedTuple):
     path: str
@@ -53,12 +55,8 @@ class _Users(NamedTuple):
     of_owner: defaultdict[str, set[str]]
 
 
-def uses_of(
-    changed: Sequence[Changed],
-    source: Source,
-    shown: Mapping[str, ChangedFile],
-    room: int,
-    excluded: tuple[str, ...],
+def _uses_of(
+    changed: Sequence[Changed], source: Source, shown: _Files, room: int, excluded: tuple[str, ...]
 ) -> dict[str, tuple[str, ...]]:
     """Lines of text for each changed file. A changed signature comes before a changed body."""
     by_name: dict[str, Changed] = {}
@@ -67,7 +65,7 @@ def uses_of(
             by_name.setdefault(each.name, each)
     asked = dict(islice(by_name.items(), MAX_NAMES))
     users = _users(source, [*asked.values()]) if asked else None
-    told: dict[str, list[str]] = {}
+    told = defaultdict[str, tuple[str, ...]](tuple)
     incomplete: set[str] = set()
     for name, each in by_name.items():
         lines = _listed(each, users, source, shown, excluded) if users and name in asked else None
@@ -76,10 +74,8 @@ def uses_of(
             incomplete.add(each.path)
         else:
             room -= size
-            told.setdefault(each.path, []).extend(lines)
-    for path in incomplete:
-        told.setdefault(path, []).append(NOT_LISTED)
-    return {path: tuple(lines) for path, lines in told.items()}
+            told[each.path] += tuple(lines)
+    return told | {path: (*told[path], NOT_LISTED) for path in incomplete}
 
 
 def _users(source: Source, changed: Sequence[Changed]) -> _Users | None:
@@ -109,11 +105,7 @@ def _may_use(line: str, name: str) -> bool:
 
 
 def _listed(
-    changed: Changed,
-    users: _Users,
-    source: Source,
-    shown: Mapping[str, ChangedFile],
-    excluded: tuple[str, ...],
+    changed: Changed, users: _Users, source: Source, shown: _Files, excluded: tuple[str, ...]
 ) -> list[str]:
     home = changed.path
 
@@ -134,8 +126,7 @@ def _listed(
     found: list[str] = []
     has_more = False
     for hits in hits_in(source, islice(paths, FILES_PER_NAME), Grep((changed.name,), words=True)):
-        hunks = shown[hits.path].hunks if hits.path in shown else ()
-        seen = {number for hunk in hunks for number in hunk.new_numbers}
+        seen = shown[hits.path].shown_numbers if hits.path in shown else frozenset()
         seen |= {changed.line} if hits.path == home and changed.line else set()
         unseen = [number for number in hits.numbers if number not in seen]
         unseen = [n for n in unseen if _may_use(hits.lines[n - 1], changed.name)]
@@ -156,11 +147,11 @@ def _listed(
     if found:
         more = ["There are more. Use `find_symbol`."] if has_more else []
         return [f"`{changed.name}` is also named here:", *found, *more]
+    if changed.line:
+        return []
     if has_more:
-        return (
-            [f"For the uses of `{changed.name}`, call `find_symbol`."] if not changed.line else []
-        )
-    return [f"No use of `{changed.name}` was found outside the change."] if not changed.line else []
+        return [f"For the uses of `{changed.name}`, call `find_symbol`."]
+    return [f"No use of `{changed.name}` was found outside the change."]
 
 
 def with_surroundings(
@@ -189,7 +180,7 @@ def with_surroundings(
             left -= size
             more[path] |= missing
     shown |= {p: replace(shown[p], hunks=each.hunks_with(more[p])) for p, each in sides.items()}
-    uses = uses_of(changed, source, shown, room // 2, excluded)
+    uses = _uses_of(changed, source, shown, room // 2, excluded)
     return [replace(file, uses=uses.get(path, ())) for path, file in shown.items()]
 
 
@@ -216,10 +207,9 @@ class _Sides:
 
     def missing_lines(self) -> Iterator[set[int]]:
         """For each function with a change in it, the lines that no hunk shows."""
-        shown = {number for hunk in self._file.hunks for number in hunk.new_numbers}
         for each in dict.fromkeys(each for owners in self._owners for each in owners):
             if each.kind == "function" and each.last - each.first < WHOLE_LINES:
-                yield set(range(each.first, each.last + 1)) - shown
+                yield set(range(each.first, each.last + 1)) - self._file.shown_numbers
 
     def hunks_with(self, more: set[int]) -> tuple[Hunk, ...]:
         """Each takes in the lines of `more` that touch it, and hunks that then meet become one."""
@@ -281,10 +271,8 @@ def _changed(path: str, definition: Definition, line: int | None) -> Changed:
     if parents and definition.name in CONSTRUCTORS:  # it is called by the name of its class
         return _changed(path, parents[-1], line and parents[-1].line)
     is_local = bool(parents) and parents[-1].kind == "function" and bool(parents[-1].name)
-    owner = parents[-1].name if parents else ""
-    return Changed(
-        path, "" if is_local else definition.name, owner or PurePosixPath(path).stem, line
-    )
+    owner = (parents[-1].name if parents else "") or PurePosixPath(path).stem
+    return Changed(path, "" if is_local else definition.name, owner, line)
 
 
 def _title(owners: Sequence[Definition]) -> str:
