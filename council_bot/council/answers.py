@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -46,9 +46,6 @@ _SYNONYMS = {
     "approved": "approve",
 }
 TEXT = {"type": "string"}
-_WHOLE = {"type": "integer"}
-_SHARE = {"type": "number"}
-_PLACE = ("file", "side", "line_start", "line_end", "quote")
 
 
 def _synonym(value: Any) -> Any:
@@ -295,79 +292,56 @@ def listing(item: dict[str, Any]) -> dict[str, Any]:
     return {"type": "array", "items": item}
 
 
-def _one_of(*words: str) -> dict[str, Any]:
-    return {"type": "string", "enum": list(words)}
-
-
 _PROOF = fields(
     ("files", "unfixed"),
     files={"type": "object", "additionalProperties": TEXT},
     command=TEXT,
     unfixed={"type": "boolean"},
 )
+_PLAIN: dict[type, dict[str, Any]] = {
+    str: TEXT,
+    int: {"type": "integer"},
+    float: {"type": "number"},
+    bool: {"type": "boolean"},
+    Proof: _PROOF,
+}
+
+
+def _schema(kind: Any) -> dict[str, Any]:
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return {"type": "string", "enum": list(inner)}
+    if origin is list:
+        return listing(_schema(inner[0]))
+    return _schema(inner[0]) if origin else _PLAIN[kind]
+
+
+def _asked(model: type[BaseModel], *optional: str, **special: Any) -> dict[str, Any]:
+    """The schema of what is asked for. Pydantic's own would show every slip that is forgiven."""
+    properties = {name: _schema(field.annotation) for name, field in model.model_fields.items()}
+    properties.pop("fault", None)  # the bot fills it in
+    return fields(optional, **properties | special)
+
+
+_PLACE = ("file", "side", "line_start", "line_end", "quote")
+_EXTRAS = ("replacement", "proof", "rule", "silenced_by")
+_FINDING = _asked(Entry, *_PLACE, *_EXTRAS, replacement={"type": ["string", "null"]})
 REPORT = Tool(
     "report",
     "A member's answer. Call it once, last.",
     fields(
         ("positions", "criteria", "overview"),
-        findings=listing(
-            fields(
-                (*_PLACE, "replacement", "proof", "rule", "silenced_by"),
-                type=_one_of(*get_args(FindingType)),
-                severity=_one_of(*SEVERITIES),
-                category=TEXT,
-                file=TEXT,
-                side=_one_of("head", "base"),
-                line_start=_WHOLE,
-                line_end=_WHOLE,
-                quote=TEXT,
-                content=TEXT,
-                suggestion=TEXT,
-                replacement={"type": ["string", "null"]},
-                confidence=_SHARE,
-                proof=_PROOF,
-                rule=TEXT,
-                silenced_by=TEXT,
-            )
-        ),
-        positions=listing(fields(id=TEXT, stance=_one_of("endorse", "dispute"), explanation=TEXT)),
-        criteria=listing(
-            fields(
-                ("file", "quote", "proof"),
-                number=_WHOLE,
-                state=_one_of("met", "unmet", "unclear"),
-                explanation=TEXT,
-                file=TEXT,
-                quote=TEXT,
-                proof=_PROOF,
-            )
-        ),
-        vote=fields(decision=_one_of(*get_args(Stance)), confidence=_SHARE),
+        findings=listing(_FINDING),
+        positions=listing(_asked(PositionEntry)),
+        criteria=listing(_asked(Judgement, "file", "quote", "proof")),
+        vote=_asked(Ballot),
         summary=TEXT,
         overview=TEXT,
     ),
 )
+_RULING = _asked(Ruling, "unproven", "can_wait", "proof_holds", "same_as", "unshown")
 VERIFY = Tool(
-    "verify",
-    "The verifier's answer. Call it once, last.",
-    fields(
-        verdicts=listing(
-            fields(
-                ("unproven", "can_wait", "proof_holds", "same_as", "unshown"),
-                id=TEXT,
-                stands={"type": "boolean"},
-                unproven={"type": "boolean"},
-                can_wait={"type": "boolean"},
-                proof_holds={"type": "boolean"},
-                same_as=TEXT,
-                unshown=listing(_WHOLE),
-                confidence=_SHARE,
-                explanation=TEXT,
-                file=TEXT,
-                quote=TEXT,
-            )
-        )
-    ),
+    "verify", "The verifier's answer. Call it once, last.", fields(verdicts=listing(_RULING))
 )
 ANSWER = Tool("answer", "The answerer's answer. Call it once, last.", fields(text=TEXT))
 

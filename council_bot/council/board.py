@@ -3,11 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from council_bot.change.diff import ChangedFile
-from council_bot.change.source import Source
 from council_bot.council import decide
 from council_bot.council.answers import EarlierReport, Entry, Judgement, Remarks, Report
-from council_bot.council.grounding import cites_code, ground
+from council_bot.council.grounding import Code, cites_code, ground
 from council_bot.council.merging import merge, rank, supported
 from council_bot.council.plan import judge_of
 from council_bot.council.similarity import listed_apart, restates, same_problem
@@ -20,17 +18,9 @@ WITHDRAWN = "Its author withdrew it."
 
 
 class Board:
-    """`files` and `delta` are the changes whose removed lines a finding may quote."""
-
-    def __init__(
-        self,
-        plan: Plan,
-        source: Source,
-        files: Sequence[ChangedFile] = (),
-        delta: Sequence[ChangedFile] = (),
-    ) -> None:
+    def __init__(self, plan: Plan, code: Code) -> None:
         self._plan = plan
-        self._code = source, files, delta
+        self._code = code
         self._entries: dict[str, Finding] = {}
         self.dropped: list[Dropped] = []
         self.votes: dict[str, Vote] = {}
@@ -110,7 +100,7 @@ class Board:
                     member=speaker,
                     stance=stand.stance,
                     explanation=stand.explanation,
-                    cites_code=cites_code(self._code[0], stand.explanation, entry.file),
+                    cites_code=cites_code(self._code.source, stand.explanation, entry.file),
                 )
                 entry.positions = [*others, said]
 
@@ -140,7 +130,7 @@ class Board:
 
     def _read(self, member: Member, entry: Entry) -> Finding:
         finding, bar = entry.finding(member), self._plan.min_confidence
-        grounded = ground(finding, *self._code)
+        grounded = ground(finding, self._code)
         if not finding.confidence:  # the prompts offer this way to withdraw
             return grounded.dropped("unsure", WITHDRAWN)
         if finding.confidence < bar and not (finding.critical or finding.proof):
@@ -173,7 +163,6 @@ def _said_before(
     finding: Finding, earlier: Sequence[Finding], beside: Sequence[Finding]
 ) -> Finding | None:
     """The entry that a finding restates. `beside` holds all the findings of its report."""
-    exact = [entry for entry in earlier if entry.id == finding.id]
     alike = (
         entry
         for entry in earlier
@@ -181,17 +170,11 @@ def _said_before(
         if entry.content == finding.content or (entry.type == finding.type)
         if same_problem(entry, finding)
     )
-    return next(iter(exact or alike), None)
+    return next((entry for entry in earlier if entry.id == finding.id), None) or next(alike, None)
 
 
 def _restated(old: Finding, new: Finding) -> Finding:
     """It keeps the id that others have answered to."""
     claims = [claim.model_copy(update={"id": old.id}) for claim in new.claims]
-    return new.model_copy(
-        update={
-            "id": old.id,
-            "claims": claims,
-            "positions": old.positions,
-            "proof": new.proof or old.proof,
-        }
-    )
+    kept = {"id": old.id, "positions": old.positions, "proof": new.proof or old.proof}
+    return new.model_copy(update={**kept, "claims": claims})

@@ -93,8 +93,7 @@ def strongest(views: Sequence[Criterion]) -> Criterion:
     """Met in one place is met. Where each view saw a part, unmet outweighs unclear."""
     order = ("met", "unmet", "unclear")
     return min(
-        views,
-        key=lambda v: (order.index(v.state), not v.judged, not v.evidence, not v.explanation),
+        views, key=lambda v: (order.index(v.state), not v.judged, not v.evidence, not v.explanation)
     )
 
 

@@ -51,10 +51,6 @@ def score(
     return _mean([(value(vote), vote.weight) for vote in votes])
 
 
-def confidence(votes: Sequence[Vote]) -> float | None:
-    return _mean([(vote.confidence, vote.weight) for vote in votes])
-
-
 def scope_scores(
     plan: Plan, votes: Sequence[Vote], findings: Sequence[Finding]
 ) -> dict[Scope, float]:
@@ -77,30 +73,27 @@ def _cost(finding: Finding) -> tuple[Scope, float]:
     return scope, points * finding.confidence if counts else 0
 
 
-def low_scopes(
+def _low_scopes(
     plan: Plan, scopes: dict[Scope, float], findings: Sequence[Finding]
-) -> list[tuple[Reason, list[Finding]]]:
+) -> list[Reason]:
     """Each way in which the scopes miss the bar of the scoring mode, and the findings to blame."""
 
-    def lowering(low: Collection[Scope]) -> list[Finding]:
+    def missed(kind: Why, low: Collection[Scope], value: float, bar: float, **more: str) -> Reason:
         costs = zip(findings, map(_cost, findings), strict=True)
-        return [finding for finding, (scope, points) in costs if points and scope in low]
+        costly = [finding for finding, (scope, points) in costs if points and scope in low]
+        return Reason.of(kind, **more, score=f"{value:.4g}", bar=f"{bar:g}", **_about(costly))
 
     table, bar = scope_table(), round(plan.threshold * 100, PRECISION)
     if plan.scoring == "weighted":
         mean = _mean([(value, table[scope].weight) for scope, value in scopes.items()])
         if mean is None or mean >= bar:
             return []
-        reason = Reason.of(Why.LOW_SCOPE_AVERAGE, score=f"{mean:.4g}", bar=f"{bar:g}")
-        return [(reason, lowering(scopes))]
-    low = []
-    for scope, value in scopes.items():
-        mark = table[scope].pass_mark if plan.scoring == "pass-fail" else bar
-        if value < mark:
-            figures = {"score": f"{value:.4g}", "bar": f"{mark:g}"}
-            reason = Reason.of(Why.LOW_SCOPE, scope=scope.capitalize(), **figures)
-            low.append((reason, lowering([scope])))
-    return low
+        return [missed(Why.LOW_SCOPE_AVERAGE, scopes, mean, bar)]
+    return [
+        missed(Why.LOW_SCOPE, [scope], value, mark, scope=scope.capitalize())
+        for scope, value in scopes.items()
+        if value < (mark := table[scope].pass_mark if plan.scoring == "pass-fail" else bar)
+    ]
 
 
 def _mean(weighted: Sequence[tuple[float, float]]) -> float | None:
@@ -117,13 +110,10 @@ def decide(plan: Plan, evidence: Verdict) -> Verdict:
     verdict.dropped = [*(f for f in evidence.dropped if f.cause not in HOLD_CAUSES), *entries]
     unsure = [c.member for entry in entries if entry.cause == "doubt" for c in entry.claims]
     verdict.score = score(votes, plan.threshold, unsure)
-    verdict.confidence = confidence(votes)
+    verdict.confidence = _mean([(vote.confidence, vote.weight) for vote in votes])
     scopes = scope_scores(plan, votes, findings)
     verdict.scopes = {str(scope): value for scope, value in scopes.items()}
-    low = [
-        Reason.of(reason.kind, **reason.values, **_about(costly))
-        for reason, costly in low_scopes(plan, scopes, findings)
-    ]
+    low = _low_scopes(plan, scopes, findings)
     verdict.hold_reasons = [*_holds(plan, verdict), *low]
     failed_scopes = low if plan.scoring == "pass-fail" else []
     verdict.decision, verdict.cause = _first_row(plan, verdict, failed_scopes)

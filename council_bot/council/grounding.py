@@ -28,8 +28,15 @@ Span = tuple[int, int]
 
 class Place(NamedTuple):
     path: str
-    first: int
-    last: int
+    lines: set[int]
+
+
+class Code(NamedTuple):
+    """What a finding may quote: the head, and the lines that `files` or `delta` remove."""
+
+    source: Source
+    files: Sequence[ChangedFile]  # the change against its merge base
+    delta: Sequence[ChangedFile]  # the change since the last review
 
 
 def _quote_spellings(quote: str) -> Iterator[str]:
@@ -71,7 +78,10 @@ def find_evidence(source: Source, path: str, quote: str) -> Place | None:
     name = resolve_path(source, path) if path else None
     spelling, spans = _occurrences((source.lines(name) if name else None) or [], quote)
     says_something = len(re.findall(r"\w", spelling)) >= 3
-    return Place(name, *spans[0]) if name and len(spans) == 1 and says_something else None
+    if not (name and len(spans) == 1 and says_something):
+        return None
+    [(first, last)] = spans
+    return Place(name, set(range(first, last + 1)))
 
 
 def cites_code(source: Source, text: str, near: str | None) -> bool:
@@ -86,25 +96,17 @@ def cites_code(source: Source, text: str, near: str | None) -> bool:
     return any(find_quote(source, path, quote) for path in set(paths) for quote in quotes)
 
 
-def ground(
-    finding: Finding,
-    source: Source,
-    files: Sequence[ChangedFile] = (),
-    delta: Sequence[ChangedFile] = (),
-) -> Finding | Dropped:
-    """The finding where its quote stands: in the head, or in lines that `files` or `delta` remove.
-
-    `files` is the change against its merge base, and `delta` the change since the last review.
-    """
+def ground(finding: Finding, code: Code) -> Finding | Dropped:
+    """The finding where its quote stands."""
     if finding.file is None and not finding.quote.strip():
         return _unquoted(placed(finding, [], None, None))
-    paths = _paths_meant(finding.file, source, [*files, *delta])
+    paths = _paths_meant(finding.file, code.source, [*code.files, *code.delta])
     if not finding.quote.strip() and paths:
         named = finding.model_copy(update={"file": paths[0], "side": "head"})
-        lines = source.lines(paths[0]) or []
+        lines = code.source.lines(paths[0]) or []
         return _unquoted(placed(named, lines, finding.line_start, finding.line_end))
     exact = set(path_spellings(finding.file or ""))
-    found = [f for path in paths if (f := _in_file(finding, path, source, files, delta))]
+    found = [f for path in paths if (f := _in_file(finding, path, code))]
     if len(found) == 1 or (found and found[0].file in exact):
         return found[0]
     if finding.file is None:
@@ -127,13 +129,8 @@ def _paths_meant(path: str | None, source: Source, changed: Sequence[ChangedFile
     return list(dict.fromkeys([*exact, *longer]))
 
 
-def _in_file(
-    finding: Finding,
-    path: str,
-    source: Source,
-    files: Sequence[ChangedFile],
-    delta: Sequence[ChangedFile],
-) -> Finding | None:
+def _in_file(finding: Finding, path: str, code: Code) -> Finding | None:
+    source, files, delta = code
     finding = finding.model_copy(update={"file": path})
     removed = in_removed_lines(finding, files)
     if not removed and (removed := in_removed_lines(finding, delta)):
@@ -141,9 +138,7 @@ def _in_file(
         removed = removed.model_copy(update={"line_start": None, "line_end": None})
     lines = source.lines(path) or []
     quote, spans = _occurrences(lines, finding.quote)
-    shown = {
-        n for file in files if file.path == path for hunk in file.hunks for n in hunk.new_numbers
-    }
+    shown = {n for file in files if file.path == path for n in file.shown_numbers}
     # A removed check often stands in another function too, which the member did not mean.
     meant = [span for span in spans if span[0] in shown or span[0] == finding.line_start]
     if removed and (finding.side == "base" or not meant):

@@ -15,6 +15,9 @@ from council_bot.domain.run import Dismissal, Run
 from council_bot.domain.verdict import Verdict, Vote
 
 MEND_LINES = 50  # of a fix that only a proof showed, as many are watched for a revert
+CHANGED = "The code that it quotes has changed."
+
+Unchecked = Callable[[Finding], bool]
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class History:
     def carried(self) -> list[Finding]:
         """The members' standing findings at their new places; `Dropped` where plainly fixed."""
         own = [f for f in self.verdict.findings if not f.analyzer and f.type != "approval"]
-        back = [_reopened(finding) for finding in self._fixed_before if self._is_back(finding)]
+        back = [Finding(**dict(old)) for old in self._fixed_before if self._is_back(old)]
         # They stood beside what was dismissed, so no likeness to it can dismiss them too.
         return [self.dismissed(f, by_id=True) or f for f in map(self._carry, [*own, *back])]
 
@@ -87,8 +90,7 @@ class History:
         for file in self.files if self.delta is None else self.delta:
             edited = _edited_lines(file, self.source)
             if evidence:
-                cited = range(evidence.first, evidence.last + 1)
-                edited &= set(cited if file.path == evidence.path else ())
+                edited &= evidence.lines if file.path == evidence.path else set()
             code = code_only(file.path, self.source.lines(file.path) or [])
             mend += [(file.path, code[number - 1]) for number in sorted(edited)]
         mend.sort(key=lambda line: line[0] != finding.file)
@@ -109,9 +111,7 @@ class History:
         vetoes = [veto for veto in vetoes if not veto.unusable]
         moved = [veto.model_copy(update=dict(self._moved(veto))) for veto in vetoes]
         return [
-            veto.dropped("fixed", "The code that it quotes has changed.")
-            if self._is_gone(veto)
-            else veto
+            veto.dropped("fixed", CHANGED) if self._is_gone(veto) else veto
             for veto in moved
             if not self.dismissed(veto, by_id=True)
         ]
@@ -174,8 +174,7 @@ class History:
             return True
         files = self.files if self.delta is None else self.delta
         file = next((file for file in files if file.path == evidence.path), None)
-        lines = set(range(evidence.first, evidence.last + 1))
-        lines &= _edited_lines(file, self.source) if file else set()
+        lines = evidence.lines & _edited_lines(file, self.source) if file else set()
         before = next((f for f in self.verdict.findings if f.id == finding.id), None)
         if self.delta is None:
             code = code_only(evidence.path, self.source.lines(evidence.path) or [])
@@ -205,10 +204,7 @@ class History:
         return old.overlaps(new) and not self._is_gone(old)
 
     def with_analyzers(
-        self,
-        found: Sequence[Finding],
-        unlisted: Sequence[Finding],
-        unchecked: Callable[[Finding], bool] = lambda finding: False,
+        self, found: Sequence[Finding], unlisted: Sequence[Finding], unchecked: Unchecked
     ) -> list[Finding]:
         """What they find now, marked as open or dismissed, and what they find no more, as fixed.
 
@@ -227,12 +223,12 @@ class History:
         ]
         return [self.dismissed(finding) or finding for finding in marked] + missing
 
-    def _no_longer_reported(self, old: Finding, unchecked: Callable[[Finding], bool]) -> Finding:
+    def _no_longer_reported(self, old: Finding, unchecked: Unchecked) -> Finding:
         moved = self._moved(old)
         if not unchecked(moved):
             return old.dropped("fixed", f"{old.members[0]} no longer reports it.")
         if self._is_gone(moved):
-            return old.dropped("fixed", "The code that it quotes has changed.")
+            return old.dropped("fixed", CHANGED)
         return self.dismissed(moved, by_id=True) or moved.model_copy(update={"carried": True})
 
     def votes_that_hold(self, standing: Sequence[Finding], heard: set[str]) -> list[Vote]:
@@ -253,7 +249,7 @@ class History:
         if moved.file and moved.side == "head" and moved.file not in self.source.paths():
             return moved.dropped("fixed", "Its file is gone.")
         if not moved.needs_verifying and self._is_gone(moved):
-            return moved.dropped("fixed", "The code that it quotes has changed.")
+            return moved.dropped("fixed", CHANGED)
         return moved
 
     def _moved(self, finding: Finding) -> Finding:
@@ -309,13 +305,11 @@ class History:
 
     def _is_late(self, finding: Finding) -> bool:
         """Whether members passed these lines before, and the push has not touched them."""
+        if finding.file not in self.already_read:
+            return False
         if finding.side == "base":
-            return not in_removed_lines(finding, self.delta or ()) and self._was_read(finding)
-        return self._was_read(finding) and not _in_a_hunk(finding, self.delta or ())
-
-    def _was_read(self, finding: Finding) -> bool:
-        shown = finding.side == "base" or _in_a_hunk(finding, self.files)
-        return shown and finding.file in self.already_read
+            return not in_removed_lines(finding, self.delta or ())
+        return _in_a_hunk(finding, self.files) and not _in_a_hunk(finding, self.delta or ())
 
 
 def _edited_lines(file: ChangedFile, source: Source) -> set[int]:
@@ -329,10 +323,6 @@ def _edited_lines(file: ChangedFile, source: Source) -> set[int]:
         added = [line.new for line in hunk.lines if line.sign == "+" and line.new]
         edited |= {n for n in added if n <= len(code) and code[n - 1] not in ("", *removed)}
     return edited
-
-
-def _reopened(fixed: Dropped) -> Finding:
-    return Finding(**{name: getattr(fixed, name) for name in Finding.model_fields})
 
 
 def _in_a_hunk(finding: Finding, files: Sequence[ChangedFile]) -> bool:

@@ -53,9 +53,8 @@ def requirement_section(requirement: Requirement) -> str:
 def rules_section(rules: Sequence[tuple[str, str]], size: int) -> str:
     # What the short rules leave of their share goes to the long ones.
     left = each = 2 * size
-    for done, length in enumerate(
-        sorted(len(quoted(text).encode(errors="replace")) for _, text in rules)
-    ):
+    lengths = sorted(len(quoted(text).encode(errors="replace")) for _, text in rules)
+    for done, length in enumerate(lengths):
         each = left // (len(rules) - done)
         if length > each:
             break
@@ -80,10 +79,8 @@ def entry(finding: Finding, *, named: bool = True) -> str:
         for position in finding.positions
         if position.explanation
     ]
-    head = (
-        f"{finding.id}{' (earlier)' if finding.carried else ''}: {', '.join(filter(None, facts))}"
-    )
-    return f"{head}\n{quoted(chr(10).join(filter(None, said)))}"
+    name = f"{finding.id} (earlier)" if finding.carried else finding.id
+    return f"{name}: {', '.join(filter(None, facts))}\n{quoted(chr(10).join(filter(None, said)))}"
 
 
 def entries(findings: Iterable[Finding], *, named: bool = True) -> str:

@@ -95,13 +95,12 @@ def _folded(findings: list[Finding], links: Sequence[tuple[str, str]]) -> list[F
                 c.model_copy(update={"place": c.place or second.place}) for c in second.claims
             ]
             shown = second if second.reproduced and not first.reproduced else first
+            positions = {p.member: p for p in (*second.positions, *first.positions)}
             update = {
                 "id": second.id if second.carried and not first.carried else first.id,
                 "carried": first.carried or second.carried,
                 "claims": [*first.claims, *folded],
-                "positions": list(
-                    {p.member: p for p in (*second.positions, *first.positions)}.values()
-                ),
+                "positions": list(positions.values()),
                 "severity": min(first.severity, second.severity, key=SEVERITIES.index),
                 "proof": shown.proof,
                 "reproduced": shown.reproduced,
@@ -174,11 +173,6 @@ def _weighed(finding: Finding, weights: Mapping[str, float]) -> Finding:
         len(support) >= 2 and round(sum(support) / (sum(support) + against), 6) >= CONSENSUS_SHARE
     )
     factor = CONSENSUS_FACTOR if consensus else 1
-    return finding.model_copy(
-        update={
-            "members": behind,
-            "positions": positions,
-            "consensus": consensus,
-            "confidence": round(min(1.0, finding.confidence * factor), 6),
-        }
-    )
+    confidence = round(min(1.0, finding.confidence * factor), 6)
+    backing = {"members": behind, "positions": positions, "consensus": consensus}
+    return finding.model_copy(update={**backing, "confidence": confidence})

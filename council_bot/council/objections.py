@@ -45,9 +45,8 @@ def hold_entries(verdict: Verdict) -> list[Dropped]:
     others = [file for file in files[FILES_LISTED:] if file.id not in dismissed]
     groups = [*([file] for file in files[:FILES_LISTED]), others]
     entries = [_unreadable(group) for group in groups if group]
-    for criterion in {
-        c.id: c for c in verdict.criteria if c.state == "unmet" or not c.judged
-    }.values():
+    open_ = {each.id: each for each in verdict.criteria if each.state == "unmet" or not each.judged}
+    for criterion in open_.values():
         why = "It is not met." if criterion.judged else "No reviewer ruled on it."
         entries.append(_entry("criterion", {criterion.id: ""}, criterion.text, why))
     for vote in verdict.votes:

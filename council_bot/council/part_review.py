@@ -26,6 +26,7 @@ from council_bot.council.answers import (
 )
 from council_bot.council.board import Board
 from council_bot.council.decide import VALUES
+from council_bot.council.grounding import Code
 from council_bot.council.material import Material, clipped, quoted
 from council_bot.council.plan import covers, judge_of
 from council_bot.domain.member import Depth, Member
@@ -78,15 +79,25 @@ class ModelSession:
     guide: str = prompts.MEMBERS  # for those who end with `report`
     _ran: dict[str, str] = field(default_factory=dict)  # the output of each `run`, by its call
 
+    @property
+    def _tools(self) -> Workspace:
+        return self.workspace or Workspace(self.source)
+
+    async def _run_tool(self, call: ToolCall) -> str:
+        result = await read_call(self._tools, call).run_async(self._tools)
+        if call.name == RUN:
+            self._ran[_spelt(call)] = result
+        return result
+
     async def looked_at(self, key: str) -> str:
         """What the tools gave in a finished conversation. Only its calls are stored."""
-        workspace, results = self.workspace or Workspace(self.source), []
+        results = []
         exchange = self.conversations.journal.run.exchanges.get(key)
         for call in exchange.calls if exchange else ():
             with suppress(Refused, TooLarge):
                 result = self._ran.get(_spelt(call), "The output was not kept.")
                 if call.name != RUN:  # running it again would be slow
-                    result = await read_call(workspace, call).run_async(workspace)
+                    result = await self._run_tool(call)
                 results.append(quoted(f"{_spelt(call)}\n{result}"))
         text = "\n".join([prompts.RECALL, *dict.fromkeys(results)]) if results else ""
         return clipped(text, RECALL_BYTES)
@@ -105,14 +116,6 @@ class ModelSession:
         name: str,
         about: Sequence[str] = (),
     ) -> AnswerT | Failure:
-        workspace = self.workspace or Workspace(self.source)
-
-        async def run_tool(call: ToolCall) -> str:
-            result = await read_call(workspace, call).run_async(workspace)
-            if call.name == RUN:
-                self._ran[_spelt(call)] = result
-            return result
-
         model = model or self.plan.model
         assert model
         effort, window = EFFORTS[self.plan.depth], self.config.limits.context_tokens
@@ -120,7 +123,7 @@ class ModelSession:
             model=model,
             effort=effort.level if takes_effort(model) else None,
             max_tokens=min(effort.max_tokens, window // 6),
-            tools=(*definitions(workspace), REPORT, VERIFY, *self.more_tools),
+            tools=(*definitions(self._tools), REPORT, VERIFY, *self.more_tools),
             system=prompts.SYSTEM,
             shared=shared,
             role=clipped(role, max(4_000, int(window * BYTES_PER_TOKEN * ROLE_SHARE))),
@@ -136,7 +139,7 @@ class ModelSession:
                 prompt,
                 ending,
                 answer,
-                run_tool,
+                self._run_tool,
                 effort.tool_turns,
                 seconds,
                 objection,
@@ -175,7 +178,7 @@ class PartReview:
         self.plan = session.plan
         self.part = part
         self.name = name  # empty when the change is in one part
-        self.board = Board(session.plan, session.source, session.files, session.delta)
+        self.board = Board(session.plan, Code(session.source, session.files, session.delta))
         self.failures: list[Failure] = []
         self.sections: list[Section] = []
         self.members = [
@@ -184,7 +187,7 @@ class PartReview:
         self.session = session
         self._material = material
         self._whole = material.shared(part)
-        self._views = {member.name: self._view(member, material) for member in self.members}
+        self._views = {member.name: self._view(member) for member in self.members}
 
     @property
     def present(self) -> list[Member]:
@@ -203,8 +206,11 @@ class PartReview:
         roles = {}
         for member, task in tasks.items():
             seen = await self.session.looked_at(f"{self.name}/{FIRST_ROUND}/{member.name}")
-            text = "\n".join(filter(None, [self._last_vote(member), task, seen]))
-            roles[member] = prompts.later_turn(member, text)
+            vote = self.board.votes[member.name]
+            # Later rounds go without the brief, which would be paid for again.
+            who = f"Role: {member.name}\nYour field: {member.domain}."
+            voted = f"Your last vote: {vote.decision}, at {vote.confidence:g}."
+            roles[member] = "\n".join(filter(None, [who, voted, task, seen]))
         await self._round(stage, roles, self.plan.timeout * LATER_ROUND_SHARE)
 
     async def ask_guest(
@@ -224,7 +230,7 @@ class PartReview:
         about: Sequence[str] = (),
         objection: Callable[[AnswerT], str] = lambda answer: "",
     ) -> AnswerT | Failure:
-        text, seconds = prompts.guest_turn(role, task), self.plan.timeout * share
+        text, seconds = f"Role: {role}\n{task}", self.plan.timeout * share
         key, stage = f"{self.name}/{key}", self._label(stage)
         # If the code does not fit beside its task, a guest reads what it needs with the tools.
         for shared in (self._whole, self._material.shared(())):
@@ -289,12 +295,12 @@ class PartReview:
             faults += self.session.criteria_faults(report.criteria)
         return "\n".join(faults)
 
-    def _view(self, member: Member, material: Material) -> str:
+    def _view(self, member: Member) -> str:
         """Its own files alone, where writing those to the cache beats reading the whole from it."""
         own = [file for file in self.part if covers(member, file.path)]
         if len(own) == len(self.part):
             return self._whole
-        narrow = material.shared(own)
+        narrow = self._material.shared(own)
         model = member.model or self.plan.model
         assert model
         if all(other.paths or (other.model or self.plan.model) != model for other in self.members):
@@ -303,10 +309,6 @@ class PartReview:
         alone = cost(Usage(cache_write_tokens=len(narrow)), price)
         together = cost(Usage(cache_read_tokens=len(self._whole)), price)
         return narrow if alone < together else self._whole
-
-    def _last_vote(self, member: Member) -> str:
-        vote = self.board.votes[member.name]
-        return f"Your last vote: {vote.decision}, at {vote.confidence:g}."
 
     def _label(self, text: str) -> str:
         return f"{text}, {self.name}" if self.name else text

@@ -65,9 +65,8 @@ def choose(signals: Signals) -> Choice:
     labels = {label.lower() for label in signals.labels}
     lines = sum(file.added + file.deleted for file in signals.files if not file.summary)
     if sensitive := next((path for path in paths if matches(path, SENSITIVE)), None):
-        return Choice(
-            "security", "red-blue-team", f"{sensitive} is an auth, payment or secret path"
-        )
+        why = f"{sensitive} is an auth, payment or secret path"
+        return Choice("security", "red-blue-team", why)
     if document := next((path for path in paths if matches(path, DESIGN_DOCUMENTS)), None):
         return Choice("architecture", "six-thinking-hats", f"{document} is a design document")
     if "architecture" in labels:

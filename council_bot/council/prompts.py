@@ -158,12 +158,3 @@ def briefing(member: Member, seated: Sequence[Member], task: str) -> str:
     if others:
         lines.append(f"Do NOT comment on: {'; '.join(others)}.")
     return "\n".join([*filter(None, lines), task])
-
-
-def later_turn(member: Member, task: str) -> str:
-    """Later rounds go without the brief, which would be paid for again."""
-    return f"Role: {member.name}\nYour field: {member.domain}.\n{task}"
-
-
-def guest_turn(role: str, task: str) -> str:
-    return f"Role: {role}\n{task}"

@@ -68,10 +68,6 @@ class RuleFile:
         return under and f"the files{under}"
 
 
-def folder_of(path: str) -> str:
-    return _TOOL_FOLDER.sub("", path.removesuffix(posixpath.basename(path)))
-
-
 def read_rule_file(text: str, folder: str) -> RuleFile:
     """With front matter that cannot be read, the rules hold for the whole folder."""
     text = "\n".join(text.splitlines())
@@ -119,7 +115,7 @@ def silenced(finding: Finding, rules: Sequence[Rule]) -> Finding:
 
     No rule has a say over an analyzer or a critical concern, and so over a veto.
     """
-    if isinstance(finding, Dropped) or not _can_be_silenced(finding):
+    if not _can_be_silenced(finding):
         return finding
     named = [_named(claim.silenced_by, finding, rules) for claim in finding.claims]
     return _silenced_by(finding, named[0]) if named and all(named) and named[0] else finding
@@ -127,7 +123,7 @@ def silenced(finding: Finding, rules: Sequence[Rule]) -> Finding:
 
 def carried_under(old: Finding, found: Sequence[Finding], rules: Sequence[Rule]) -> Finding:
     """A finding of an earlier review, under the rules of today. `found` is already silenced."""
-    if isinstance(old, Dropped) or not _can_be_silenced(old):
+    if not _can_be_silenced(old):
         return old
     for new in found:
         if isinstance(new, Dropped) and new.rule and same_problem(old, new):
@@ -156,7 +152,7 @@ def despite_rules(before: Finding, after: Finding) -> Finding:
 
 def _can_be_silenced(finding: Finding) -> bool:
     by_analyzer = finding.analyzer or any(claim.analyzer for claim in finding.claims)
-    return not (by_analyzer or finding.critical)
+    return not (by_analyzer or finding.critical or isinstance(finding, Dropped))
 
 
 def _named(text: str, finding: Finding, rules: Sequence[Rule]) -> Rule | None:
@@ -239,7 +235,7 @@ def _rule_files(
     ends = re.compile("|".join(re.escape(re.split(r"[*?\]/]", p.lower())[-1]) for p in patterns))
     from_root = tuple(p for p in patterns if "/" in p and not p.startswith("**/"))
     folders = {
-        path: "" if matches(path, from_root) else folder_of(path)
+        path: "" if matches(path, from_root) else _TOOL_FOLDER.sub("", path[: path.rfind("/") + 1])
         for path in present
         if ends.search(path.lower()) and matches(path, patterns)
     }

@@ -32,21 +32,17 @@ class Sibling:
 
 
 def described(siblings: Sequence[Sibling], size: int) -> str:
-    return "\n\n".join(
-        clipped(
-            "\n".join(
-                [
-                    f"In {sibling.pull.ref.label}:",
-                    *filter(None, [_RELATIONS.get(sibling.relation)]),
-                    *([_DRAFT] if sibling.pull.draft else []),
-                    *map(heading, sibling.files),
-                    listing(sibling.files),
-                ]
-            ),
-            size // len(siblings),
-        )
-        for sibling in siblings
-    )
+    texts = []
+    for each in siblings:
+        facts = filter(None, [_RELATIONS.get(each.relation), _DRAFT if each.pull.draft else ""])
+        lines = [
+            f"In {each.pull.ref.label}:",
+            *facts,
+            *map(heading, each.files),
+            listing(each.files),
+        ]
+        texts.append(clipped("\n".join(lines), size // len(siblings)))
+    return "\n\n".join(texts)
 
 
 def withholding(

@@ -10,7 +10,7 @@ from itertools import combinations, product
 
 from council_bot.council import wording
 from council_bot.domain.finding import Finding
-from council_bot.members.deductions import deduction
+from council_bot.members.deductions import listed_scope
 
 ALIKE = 0.28  # the likeness at which findings merge; see benchmarks/replay_validation.py
 NEAR_LINES = 10  # further apart, the same words are a second instance of the problem
@@ -98,10 +98,7 @@ def _about_tests(finding: Finding, kinds: frozenset[str]) -> bool | None:
     if _TEST_CATEGORY.search(category):
         return True
     testers = bool(finding.claims) and all(claim.scope == "testing" for claim in finding.claims)
-    # A category that is not listed leaves the scope that was passed in.
-    names_a_defect = (
-        category.lower() == "bug" or deduction(category, "info", "testing")[0] != "testing"
-    )
+    names_a_defect = category.lower() == "bug" or listed_scope(category) not in (None, "testing")
     if testers:
         return "untested" in kinds or not names_a_defect
     return None if "untested" in kinds and not names_a_defect else False
@@ -148,10 +145,11 @@ def _kept_apart(a: Finding, b: Finding, gap: int | None) -> bool:
 
 def _likeness(a: _Reading, b: _Reading) -> float | None:
     """How alike two findings are, or None where no wording could make them one problem."""
-    gap = _gap(a.finding, b.finding)
-    if _kept_apart(a.finding, b.finding, gap):
+    one, other = a.finding, b.finding
+    gap = _gap(one, other)
+    if _kept_apart(one, other, gap):
         return None
-    if a.finding.content == b.finding.content:
+    if one.content == other.content:
         return 1.0 - HINT * bool(gap)
     # A test gap names the same lines and the same input as the bug that the test would catch.
     if {a.about_tests, b.about_tests} == {True, False}:
@@ -162,27 +160,20 @@ def _likeness(a: _Reading, b: _Reading) -> float | None:
     other_names = _disjoint(a.names, b.names)
     if other_names and a.kinds & b.kinds & wording.KINDS_PER_NAME:
         return 0.0
+    same_quote = one.quote.strip() and one.quote.split() == other.quote.split()
     hints = (
-        (1.5 if gap == 0 or _same_quote(a.finding, b.finding) else -2)
-        + 0.5 * (a.finding.category == b.finding.category)
+        (1.5 if gap == 0 or same_quote else -2)
+        + 0.5 * (one.category == other.category)
         + 3 * bool(a.kinds & b.kinds)
         - 4 * _disjoint(a.kinds, b.kinds)
         - 0.5 * (bool(a.kinds) != bool(b.kinds))
         - other_names
         # One line can break two things, and a merge would keep only one proof.
-        - 3 * (a.finding.category != b.finding.category and _both_proven(a.finding, b.finding))
+        - 3 * (one.category != other.category and bool(one.proof and other.proof))
         # In other languages, fewer of the words that any complaint may use are known and left out.
         - 0.5 * (not a.english and not b.english)
     )
     return _cosine(a.complaint, b.complaint) + HINT * hints
-
-
-def _both_proven(a: Finding, b: Finding) -> bool:
-    return bool(a.proof and b.proof)
-
-
-def _same_quote(a: Finding, b: Finding) -> bool:
-    return bool(a.quote.strip()) and a.quote.split() == b.quote.split()
 
 
 def _disjoint(a: frozenset[str], b: frozenset[str]) -> bool:

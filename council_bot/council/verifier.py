@@ -26,7 +26,6 @@ from council_bot.llm.tool import Runner
 VERIFIER = "verifier"
 SUPPORT = 0.5  # a verifier that is less sure than this has not shown the concern
 BATCH = 12  # as many as one verifier can look into with its tool turns
-STILL_FAILS = "Its proof still fails."
 
 
 async def verify(review: PartReview, concerns: Sequence[Finding]) -> dict[str, Ruling]:
@@ -121,12 +120,12 @@ def ruled(
     evidence = find_evidence(source, ruling.file, ruling.quote)
     if evidence is None:
         return upheld("its quote does not point to one place in the code")
-    path, first, last = evidence
-    why = f"{ruling.explanation} ({path}:{first})".strip()
+    path, lines = evidence
+    why = f"{ruling.explanation} ({path}:{min(lines)})".strip()
     if finding.carried and history and history.is_mended(finding, evidence):
         return history.as_fixed(finding.dropped("fixed", why), evidence)
     code = code_only(path, source.lines(path) or [])
-    cited = {n for n in range(first, last + 1) if any(map(str.isalnum, code[n - 1]))}
+    cited = {n for n in lines if any(map(str.isalnum, code[n - 1]))}
     if finding.critical and not cited:
         return upheld("it quoted only a comment")
     if cited <= finding.lines_in(path) and finding.carried:
@@ -165,7 +164,7 @@ async def rechecked(finding: Finding, proof: Proof, runner: Runner | None) -> Fi
     if now.result == "did not run":
         note = f"Its proof could not be run again, so it stays open. {now.output}"
         return finding.model_copy(update={"verifier_note": note})
-    update = {"proof": proof.model_copy(update={"head": now}), "verifier_note": STILL_FAILS}
-    if now.result == "failed":
-        return finding.model_copy(update=update)
-    return finding.dropped("fixed", "Its proof now passes.")
+    if now.result == "passed":
+        return finding.dropped("fixed", "Its proof now passes.")
+    proof = proof.model_copy(update={"head": now})
+    return finding.model_copy(update={"proof": proof, "verifier_note": "Its proof still fails."})
