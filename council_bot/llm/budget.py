@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from council_bot.config.operator import Price
 from council_bot.domain.model_call import Prompt, Reply, Usage
@@ -44,26 +44,18 @@ def most_it_can_cost(prompt: Prompt, prices: Mapping[str, Price]) -> float:
     )
 
 
+@dataclass
 class Budget:
-    def __init__(
-        self,
-        model: Model,
-        spending: SpendTracker,
-        clock: Clock,
-        prices: Mapping[str, Price],
-        account: str,
-        caps: tuple[float, float],
-        before_a_call: Callable[[], None],
-        run_id: str | None = None,
-    ) -> None:
-        self._model = model
-        self._spending = spending
-        self._clock = clock
-        self._prices = prices
-        self._account = account
-        self._run_id = run_id
-        self._caps = caps
-        self._before_a_call = before_a_call
+    model: Model
+    spending: SpendTracker
+    clock: Clock
+    prices: Mapping[str, Price]
+    account: str
+    caps: tuple[float, float]  # for the account, and for the day
+    before_a_call: Callable[[], None]
+    run_id: str
+
+    def __post_init__(self) -> None:
         self._turnstile = asyncio.Lock()  # first come, first served, so the riskiest part is first
         self._waiting = 0
         self._in_flight: list[Reservation] = []
@@ -84,7 +76,7 @@ class Budget:
         spent = Usage(cost_usd=reservation.usd, interrupted_calls=1)
         began = asyncio.get_running_loop().time()
         try:
-            reply = await self._model.send(prompt, on_start)
+            reply = await self.model.send(prompt, on_start)
             spent = self._priced(prompt, reply.usage)
             return reply
         except CutShort as error:
@@ -102,7 +94,7 @@ class Budget:
             self._landed.set()
             on_spent(spent)
             with suppress(Unavailable):  # then it stays booked, which errs on the safe side
-                self._spending.settle(reservation, spent.cost_usd)
+                self.spending.settle(reservation, spent.cost_usd)
 
     def nearly_reached(self, prompt: Prompt) -> str | None:
         """The name of a limit that may pay for no more than an answer in each open conversation.
@@ -113,21 +105,21 @@ class Budget:
         usual = Usage(cache_read_tokens=prompt_tokens(prompt), output_tokens=SHORT_ANSWER_TOKENS)
         others = self._priced(prompt, usual).cost_usd * (self._waiting + len(self._in_flight))
         reserved = sum(reservation.usd for reservation in self._in_flight)
-        needed = 2 * most_it_can_cost(prompt, self._prices) + others - reserved
-        for_the_account, for_the_day = self._caps
+        needed = 2 * most_it_can_cost(prompt, self.prices) + others - reserved
+        for_the_account, for_the_day = self.caps
         with suppress(Unavailable):
-            if for_the_account - self._spending.spent_on(self._account) < needed:
-                return "usd_per_run" if self._account == self._run_id else "usd_per_build"
-            if for_the_day - self._spending.spent(self._clock().date()) < needed:
+            if for_the_account - self.spending.spent_on(self.account) < needed:
+                return "usd_per_run" if self.account == self.run_id else "usd_per_build"
+            if for_the_day - self.spending.spent(self.clock().date()) < needed:
                 return "usd_per_day"
         return None
 
     def _priced(self, prompt: Prompt, used: Usage) -> Usage:
-        price = price_of(prompt.model, self._prices, used.prompt_tokens)
+        price = price_of(prompt.model, self.prices, used.prompt_tokens)
         return used.model_copy(update={"cost_usd": cost(used, price)})
 
     async def _reserve(self, prompt: Prompt) -> Reservation:
-        usd = most_it_can_cost(prompt, self._prices)
+        usd = most_it_can_cost(prompt, self.prices)
         self._waiting += 1
         try:
             with timer_stopped():
@@ -143,10 +135,10 @@ class Budget:
     def _try(self, usd: float) -> Reservation | None:
         if len(self._in_flight) >= CALLS_AT_ONCE:
             return None
-        self._before_a_call()
-        reservation = Reservation(self._account, self._clock().date(), usd, self._run_id)
+        self.before_a_call()
+        reservation = Reservation(self.account, self.clock().date(), usd, self.run_id)
         try:
-            self._spending.reserve(reservation, *self._caps)
+            self.spending.reserve(reservation, *self.caps)
         except OverBudget:
             # Calls in flight hold more than they will cost, so wait before giving up.
             if self._in_flight:

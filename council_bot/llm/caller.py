@@ -5,7 +5,6 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from council_bot.domain.model_call import Message, Prompt, Reply, Usage
 from council_bot.domain.run import Exchange, Run
@@ -52,7 +51,7 @@ class Caller:
         self.prompt = replace(prompt, turns=exchange.turns)
         self.timer = Timer()
         self.reply_seconds = max(seconds, min(seconds * REPLY_TIMEOUTS, LONGEST_REPLY))
-        self._calls, self._exchange = calls, exchange
+        self.calls, self._exchange = calls, exchange
         self._cache_wait = min(CACHE_WAIT_SECONDS, seconds / 4)
         self._counted = 0  # the tokens of the conversation, as the API last gave them
         self._refusal = ""  # what the first model said, once another has taken over
@@ -63,7 +62,7 @@ class Caller:
         prompt = self.prompt
         counted = self._counted or prompt_tokens(prompt, RESERVED_BYTES_PER_TOKEN)
         used = max(counted, prompt_tokens(prompt))  # some local servers count only what is new
-        return window_of(prompt.model, self._calls.context_tokens) - prompt.max_tokens - used
+        return window_of(prompt.model, self.calls.context_tokens) - prompt.max_tokens - used
 
     async def reply(self) -> Reply:
         """The next reply that can be used. Raises `TimeoutError` if one takes too long."""
@@ -139,7 +138,7 @@ class Caller:
             nonlocal waited
             waited += seconds
             if seconds > SHORT_WAIT:
-                self._calls.progress(f"{exchange.role} waits {seconds:g} s, as the model API asks")
+                self.calls.progress(f"{exchange.role} waits {seconds:g} s, as the model API asks")
             with timer_stopped():
                 await asyncio.sleep(seconds)
 
@@ -149,14 +148,14 @@ class Caller:
 
     async def _call(self, prompt: Prompt) -> Reply:
         """One call writes a prefix to the cache while the others wait, so that they can read it."""
-        firsts, prefix = self._calls.first_calls, (prompt.model, prompt.shared)
+        firsts, prefix = self.calls.first_calls, (prompt.model, prompt.shared)
         with timer_stopped(), suppress(TimeoutError):
             async with asyncio.timeout(self._cache_wait):
                 while (first := firsts.get(prefix)) and not first.is_set():
                     await first.wait()
         first = firsts.setdefault(prefix, asyncio.Event())
         try:
-            return await self._calls.budget.send(prompt, first.set, self._book)
+            return await self.calls.budget.send(prompt, first.set, self._book)
         except Unavailable:
             if not first.is_set():
                 del firsts[prefix]  # the next call takes its place
@@ -166,13 +165,14 @@ class Caller:
 
     def _book(self, usage: Usage) -> None:
         self._exchange.usage += usage
-        self._calls.run.usage += usage
+        self.calls.run.usage += usage
 
 
 def _shorten(turns: list[Message]) -> bool:
     """Cut the latest tool results, or else the earlier ones. False if all are short already."""
     for start in (-1, 0):
-        results = [b for turn in turns[start:] for b in turn["content"] if _is_long_result(b)]
+        blocks = (b for t in turns[start:] for b in t["content"] if b["type"] == "tool_result")
+        results = [block for block in blocks if len(block["content"]) > SHORT_RESULT]
         size = max((len(result["content"]) for result in results), default=0) // 4
         for result in (each for each in results if len(each["content"]) > size):
             result["content"] = result["content"][:size] + CUT
@@ -180,10 +180,6 @@ def _shorten(turns: list[Message]) -> bool:
             turns[start:] = map(_without_thinking, turns[start:])
             return True
     return False
-
-
-def _is_long_result(block: dict[str, Any]) -> bool:
-    return block["type"] == "tool_result" and len(block["content"]) > SHORT_RESULT
 
 
 def _without_thinking(turn: Message) -> Message:

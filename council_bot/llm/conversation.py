@@ -5,6 +5,7 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -15,8 +16,7 @@ from council_bot.domain.verdict import Failure
 from council_bot.errors import OverBudget, Refused, TooLarge, TooLong, Unavailable
 from council_bot.llm.budget import RESERVED_BYTES_PER_TOKEN, Budget
 from council_bot.llm.caller import CUT, MAX_NESTING, Caller, NoAnswer, RunCalls
-from council_bot.llm.parsing import cleaned, nested_within
-from council_bot.llm.timer import Timer
+from council_bot.llm.parsing import cleaned, nested_within, valid_unicode
 from council_bot.ports import Clock
 
 RESULT_CHARS = 40_000
@@ -75,9 +75,8 @@ class Conversations:
         if exchange.answer is not None:
             self._note(exchange)
             return question.answer.model_validate(exchange.answer)
-        outcome = await self._attempt(question, exchange)
-        if isinstance(outcome, Failure):
-            outcome = self._best_so_far(question, exchange, outcome)
+        caller = Caller(self._calls, exchange, question.prompt, question.seconds)
+        outcome = await _Talk(question, exchange, caller, journal).outcome()
         exchange.finished_at = journal.clock()
         if isinstance(outcome, Failure):
             outcome.why = journal.clean("why", outcome.why)
@@ -87,7 +86,7 @@ class Conversations:
             news = f"gave no answer ({question.stage}){why}"
         else:
             exchange.calls = [
-                replace(call, input=cleaned(cleaned(call.input, _valid_unicode), journal.clean))
+                replace(call, input=cleaned(cleaned(call.input, valid_unicode), journal.clean))
                 for turn in exchange.turns[::2]
                 for call in calls_in(turn)[:CALLS_PER_TURN]
                 if call.name != question.ending and question.remembers_calls
@@ -117,165 +116,157 @@ class Conversations:
             exchange.notes = []
         return exchange
 
-    def _best_so_far(
-        self, question: Question[AnswerT], exchange: Exchange, failure: Failure
-    ) -> AnswerT | Failure:
+
+@dataclass(frozen=True)
+class _Talk(Generic[AnswerT]):
+    """One question, from where its exchange stands to an answer or a failure."""
+
+    question: Question[AnswerT]
+    exchange: Exchange
+    caller: Caller
+    journal: Journal
+
+    async def outcome(self) -> AnswerT | Failure:
         """An answer that was sent back still counts if no better one came."""
-        tries = _tries(question, exchange.turns)
-        if failure.cause in ("answer", "too_long"):
-            exchange.turns = []
-        for end in range(len(tries), 0, -1):
-            if (answer := self._read(question, tries[:end])) is not None:
-                return answer
-        return Unfinished(**dict(failure), tries=cleaned(tries, self.journal.clean))
-
-    async def _attempt(self, question: Question[AnswerT], exchange: Exchange) -> AnswerT | Failure:
-        member = question.role
-        caller = Caller(self._calls, exchange, question.prompt, question.seconds)
+        failed = partial(Unfinished, member=self.question.role, tries=[])
         try:
-            return await self._converse(question, exchange, caller)
+            return await self._converse()
         except TimeoutError:
-            why = f"No answer within {caller.reply_seconds:g} s. Try again, or raise the timeout."
-            return Failure(member=member, why=why, cause="timeout")
-        except NoAnswer as error:
-            return Failure(member=member, why=str(error), cause="answer")
+            seconds = self.caller.reply_seconds
+            why = f"No answer within {seconds:g} s. Try again, or raise the timeout."
+            failure = failed(why=why, cause="timeout")
         except OverBudget as error:
-            if error.daily:
-                return Failure(member=member, why=str(error), cause="day_budget", usd=error.usd)
-            return Failure(member=member, why=str(error), cause="run_budget")
+            cause, usd = ("day_budget", error.usd) if error.daily else ("run_budget", 0)
+            failure = failed(why=str(error), cause=cause, usd=usd)
         except Unavailable as error:
-            wait = error.retry_after
-            return Failure(member=member, why=str(error), cause="outage", retry_after=wait)
-        except TooLong as error:
-            return Failure(member=member, why=str(error), cause="too_long")
+            failure = failed(why=str(error), cause="outage", retry_after=error.retry_after)
+        except NoAnswer as error:
+            failure = failed(why=str(error), cause="answer")
         except Refused as error:
-            return Failure(member=member, why=str(error), cause="refused")
+            failure = failed(
+                why=str(error), cause="too_long" if isinstance(error, TooLong) else "refused"
+            )
+        tries = self._tries(self.exchange.turns)
+        if failure.cause in ("answer", "too_long"):
+            self.exchange.turns = []
+        for end in range(len(tries), 0, -1):
+            if (answer := self._read(tries[:end])) is not None:
+                return answer
+        failure.tries = cleaned(tries, self.journal.clean)
+        return failure
 
-    async def _converse(
-        self, question: Question[AnswerT], exchange: Exchange, caller: Caller
-    ) -> AnswerT:
-        turns = exchange.turns
+    async def _converse(self) -> AnswerT:
+        turns = self.exchange.turns
         while True:
             if turns and turns[-1]["role"] == "assistant":
-                blocks = await self._respond(question, exchange, caller)
-                turns.append({"role": "user", "content": blocks})
-            reply = await caller.reply()
-            answer = self._answer_in(question, [*turns, reply.message])
-            if answer is not None and (
-                self._was_sent_back(question, turns) or not question.objection(answer)
-            ):
-                return answer
+                turns.append({"role": "user", "content": await self._respond()})
+            reply = await self.caller.reply()
+            if (answer := self._answer_in([*turns, reply.message])) is not None:
+                was_sent_back = any(self._answer_in([turn]) is not None for turn in turns)
+                if was_sent_back or not self.question.objection(answer):
+                    return answer
             turns.append(reply.message)
             self.journal.save(self.journal.run)
 
-    def _was_sent_back(self, question: Question[AnswerT], turns: Sequence[Message]) -> bool:
-        return any(self._answer_in(question, [turn]) is not None for turn in turns)
-
-    def _answer_in(self, question: Question[AnswerT], turns: Sequence[Message]) -> AnswerT | None:
+    def _answer_in(self, turns: Sequence[Message]) -> AnswerT | None:
         """The answer in the last turn."""
-        answers = _tries(question, turns[-1:])
-        return self._read(question, _tries(question, turns)) if answers else None
+        return self._read(self._tries(turns)) if self._tries(turns[-1:]) else None
 
-    def _read(self, question: Question[AnswerT], tries: Sequence[dict[str, Any]]) -> AnswerT | None:
+    def _tries(self, turns: Sequence[Message]) -> list[dict[str, Any]]:
+        """The input of each call that was meant as the answer."""
+        found: list[Any] = []
+        for turn in (turn for turn in turns if turn["role"] == "assistant"):
+            calls = calls_in(turn)
+            found += [call.input for call in calls if call.name == self.question.ending]
+            # Local models often write the call out as text.
+            text = "".join(block.get("text", "") for block in turn["content"]).strip()
+            with suppress(ValueError, RecursionError):
+                found += (
+                    [] if calls else [json.loads(text.removeprefix("```json").removesuffix("```"))]
+                )
+        usable = (f for f in found if isinstance(f, dict) and f and nested_within(f, MAX_NESTING))
+        return [cleaned(fields, valid_unicode) for fields in usable]
+
+    def _read(self, tries: Sequence[dict[str, Any]]) -> AnswerT | None:
         """The last try. An answer with the field `earlier_tries` gets the ones before it too."""
-        fields = dict(tries[-1])
-        if "earlier_tries" in question.answer.model_fields:
+        kind, fields = self.question.answer, dict(tries[-1])
+        if "earlier_tries" in kind.model_fields:
             fields["earlier_tries"] = list(tries[:-1])
         with suppress(ValueError, RecursionError):
-            answer = question.answer.model_validate(fields)
-            return question.answer.model_validate(cleaned(answer.model_dump(), self.journal.clean))
+            answer = kind.model_validate(fields)
+            return kind.model_validate(cleaned(answer.model_dump(), self.journal.clean))
         return None
 
-    async def _respond(
-        self, question: Question[AnswerT], exchange: Exchange, caller: Caller
-    ) -> list[dict[str, Any]]:
+    async def _respond(self) -> list[dict[str, Any]]:
         """What follows a reply with no final answer: tool results, a repair or a reminder.
 
         Instructions stand beside the results, as a model distrusts those that stand in one.
         """
-        turns, calls = exchange.turns, calls_in(exchange.turns[-1])
-        if (answer := self._answer_in(question, turns)) is not None:
+        question, turns = self.question, self.exchange.turns
+        calls = calls_in(turns[-1])
+        if (answer := self._answer_in(turns)) is not None:
             faults = question.objection(answer) or REMINDER
             errors = [_result(call, faults, True) for call in calls]
             return [*(errors or [_text(faults)]), _text(question.repair)]
         last = f"That was your last tool turn. Call `{question.ending}` now, with what you have."
         turns_left = question.tool_turns - len(turns) // 2
-        may_look = turns_left > 0 and not _was_told(last, turns)
+        may_look = turns_left > 0 and not self._was_told(last)
         if not (calls and may_look) or any(call.name == question.ending for call in calls):
-            return _reminder(question, turns, calls)
-        room = caller.room - CLOSING_TOKENS
+            return self._reminder(calls)
+        room = self.caller.room - CLOSING_TOKENS
         chars = max(0, min(RESULT_CHARS, room * RESERVED_BYTES_PER_TOKEN // len(calls)))
-        blocks = [await _run(question, c, chars, caller.timer) for c in calls[:CALLS_PER_TURN]]
+        blocks = [await self._run(call, chars) for call in calls[:CALLS_PER_TURN]]
         blocks += [_result(call, "Too many calls at once.", True) for call in calls[len(blocks) :]]
         if turns_left > 1:
-            if not (shortage := self._shortage(question, caller)):
+            if not (shortage := self._shortage()):
                 return blocks
-            exchange.notes.append(CUT_SHORT.format(shortage))
+            self.exchange.notes.append(CUT_SHORT.format(shortage))
         return [*blocks, _text(last)]
 
-    def _shortage(self, question: Question[AnswerT], caller: Caller) -> str | None:
+    def _shortage(self) -> str | None:
         """What there is too little of for one more tool turn, and the remedy."""
-        if limit := self._calls.budget.nearly_reached(caller.prompt):
+        caller = self.caller
+        if limit := caller.calls.budget.nearly_reached(caller.prompt):
             return f"the money was nearly spent. To give it more, raise limits.{limit}"
         if caller.room <= CLOSING_TOKENS:
             return "its context window was full"
         usual_turn = caller.timer.used / (len(caller.prompt.turns) // 2 + 1)
-        if caller.timer.used + usual_turn >= question.seconds:
+        if caller.timer.used + usual_turn >= self.question.seconds:
             return "its time was over"
         return None
 
-
-def _tries(question: Question[AnswerT], turns: Sequence[Message]) -> list[dict[str, Any]]:
-    """The input of each call that was meant as the answer."""
-    found: list[Any] = []
-    for turn in (turn for turn in turns if turn["role"] == "assistant"):
-        calls = calls_in(turn)
-        found += [call.input for call in calls if call.name == question.ending]
-        # Local models often write the call out as text.
-        text = "".join(block.get("text", "") for block in turn["content"]).strip()
-        with suppress(ValueError, RecursionError):
-            found += [] if calls else [json.loads(text.removeprefix("```json").removesuffix("```"))]
-    usable = (f for f in found if isinstance(f, dict) and f and nested_within(f, MAX_NESTING))
-    return [cleaned(fields, _valid_unicode) for fields in usable]
-
-
-async def _run(
-    question: Question[AnswerT], call: ToolCall, size: int, timer: Timer
-) -> dict[str, Any]:
-    try:
-        async with timer.limit(max(question.seconds - timer.used, QUICK_TOOL)):
-            output = (await question.run_tool(call)).encode(errors="replace")
-    except TimeoutError:
-        return _result(call, "It was stopped, as your time is nearly over.", True)
-    except (Refused, TooLarge) as error:
-        return _result(call, str(error), True)
-    cut = CUT if len(output) > size else ""
-    return _result(call, output[:size].decode(errors="ignore") + cut, False)
-
-
-def _was_told(text: str, turns: Sequence[Message]) -> bool:
-    return any(_text(text) in turn["content"] for turn in turns if turn["role"] == "user")
-
-
-def _reminder(
-    question: Question[AnswerT], turns: Sequence[Message], calls: Sequence[ToolCall]
-) -> list[dict[str, Any]]:
-    text = f"{REMINDER} Call `{question.ending}` now, with every field that it requires."
-    if _was_told(text, turns):
-        raise NoAnswer(
-            f"The model made no usable `{question.ending}` call, even after a reminder. "
-            "Try again, or use a model that can call tools."
-        )
-    return [*(_result(call, _fault(question, call), True) for call in calls), _text(text)]
-
-
-def _fault(question: Question[AnswerT], call: ToolCall) -> str:
-    if call.name == question.ending:
+    async def _run(self, call: ToolCall, size: int) -> dict[str, Any]:
+        timer = self.caller.timer
         try:
-            question.answer.model_validate(call.input)
-        except ValidationError as error:
-            return "; ".join(f"{fault['loc']}: {fault['msg']}" for fault in error.errors())
-    return "Not run."
+            async with timer.limit(max(self.question.seconds - timer.used, QUICK_TOOL)):
+                output = (await self.question.run_tool(call)).encode(errors="replace")
+        except TimeoutError:
+            return _result(call, "It was stopped, as your time is nearly over.", True)
+        except (Refused, TooLarge) as error:
+            return _result(call, str(error), True)
+        cut = CUT if len(output) > size else ""
+        return _result(call, output[:size].decode(errors="ignore") + cut, False)
+
+    def _was_told(self, text: str) -> bool:
+        return any(_text(text) in t["content"] for t in self.exchange.turns if t["role"] == "user")
+
+    def _reminder(self, calls: Sequence[ToolCall]) -> list[dict[str, Any]]:
+        ending = self.question.ending
+        text = f"{REMINDER} Call `{ending}` now, with every field that it requires."
+        if self._was_told(text):
+            raise NoAnswer(
+                f"The model made no usable `{ending}` call, even after a reminder. "
+                "Try again, or use a model that can call tools."
+            )
+        return [*(_result(call, self._fault(call), True) for call in calls), _text(text)]
+
+    def _fault(self, call: ToolCall) -> str:
+        if call.name == self.question.ending:
+            try:
+                self.question.answer.model_validate(call.input)
+            except ValidationError as error:
+                return "; ".join(f"{fault['loc']}: {fault['msg']}" for fault in error.errors())
+        return "Not run."
 
 
 def _result(call: ToolCall, content: str, failed: bool) -> dict[str, Any]:
@@ -284,7 +275,3 @@ def _result(call: ToolCall, content: str, failed: bool) -> dict[str, Any]:
 
 def _text(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
-
-
-def _valid_unicode(key: str, text: str) -> str:
-    return text.encode(errors="replace").decode()

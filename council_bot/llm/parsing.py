@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
@@ -34,10 +35,8 @@ def _sound_items(value: Any, validate: ValidatorFunctionWrapHandler) -> list[Any
         raise ValueError("must be a list")
     sound = []
     for item in (items or [])[:MAX_ITEMS]:
-        try:
+        with suppress(ValidationError):
             sound += validate([item])
-        except ValidationError:
-            continue
     return sound
 
 
@@ -60,3 +59,7 @@ def cleaned(value: Any, clean: Callable[[str, str], str], key: str = "") -> Any:
     if isinstance(value, list):
         return [cleaned(item, clean, key) for item in value]
     return clean(key, value) if isinstance(value, str) else value
+
+
+def valid_unicode(key: str, text: str) -> str:
+    return text.encode(errors="replace").decode()

@@ -19,6 +19,7 @@ from council_bot.domain.finding import Execution, Side
 from council_bot.domain.model_call import Tool, ToolCall
 from council_bot.errors import Refused
 from council_bot.llm import tools
+from council_bot.llm.parsing import cleaned, valid_unicode
 
 LINE_WIDTH = 500
 
@@ -165,18 +166,13 @@ def definitions(workspace: Workspace) -> tuple[Tool, ...]:
     return tuple(all_definitions()[name] for name in offered)
 
 
-def _valid_unicode(value: object) -> object:
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
-
-
 def read_call(workspace: Workspace, call: ToolCall) -> ModelTool:
     if call.name not in registered() or not registered()[call.name].is_offered(workspace):
         raise Refused(f"The tool {call.name} is not for your role.")
     given = {name: value for name, value in call.input.items() if value is not None}
     if any(isinstance(value, str) and "\0" in value for value in given.values()):
         raise Refused("An argument cannot hold a NUL character.")
-    given = {name: _valid_unicode(value) for name, value in given.items()}
     try:
-        return registered()[call.name].model_validate(given)
+        return registered()[call.name].model_validate(cleaned(given, valid_unicode))
     except ValidationError as error:
         raise Refused(" ".join(f"`{f['loc'][0]}`: {f['msg']}." for f in error.errors())) from None

@@ -52,10 +52,9 @@ def listed_scope(category: str) -> Scope | None:
 
 def is_a_bug(category: str) -> bool:
     """Models call a bug many things, so every category is one unless it plainly is not."""
-    name, listed = _squashed(category), _by_spelling().get(_squashed(category))
-    if listed and listed.scope in ("testing", "accessibility"):
+    if listed_scope(category) in ("testing", "accessibility"):
         return False
-    return name not in map(_squashed, _table().not_bugs)
+    return _squashed(category) not in map(_squashed, _table().not_bugs)
 
 
 @cache

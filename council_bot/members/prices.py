@@ -37,7 +37,9 @@ class _Listing(BaseModel, extra="forbid"):
 
 def price_of(model: str, overrides: Mapping[str, Price], prompt_tokens: int = 0) -> Price:
     """The operator's price, else the listed one, with both cache prices filled in."""
-    return _filled(overrides.get(model) or _listed_price(model, prompt_tokens))
+    price = overrides.get(model) or _listed_price(model, prompt_tokens)
+    read, write = _cache_prices(price)
+    return price.model_copy(update={"cache_read": read, "cache_write": write})
 
 
 def cost(usage: Usage, price: Price) -> float:
@@ -85,11 +87,6 @@ def _listed_price(model: str, prompt_tokens: int) -> Price:
     long = listing.long_prompt
     price = long.price if long and prompt_tokens > long.over else listing.price
     return Price(**{kind: round(usd * rate, 6) for kind, usd in price if usd is not None})
-
-
-def _filled(price: Price) -> Price:
-    read, write = _cache_prices(price)
-    return price.model_copy(update={"cache_read": read, "cache_write": write})
 
 
 def _cache_prices(price: Price) -> tuple[float, float]:

@@ -74,16 +74,10 @@ def _numbers_before(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
     before, after = old[start : len(old) - end], new[start : len(new) - end]
     if min(len(before), len(after)) > COMPARED_LINES:
         raise Refused("The file has too many uncommitted edits. Leave out `start` and `end`.")
-    blocks = [
-        (0, 0, start),
-        *((start + a, start + b, n) for a, b, n in _same_blocks(before, after)),
-        (len(old) - end, len(new) - end, end),
-    ]
+    same = SequenceMatcher(None, before, after).get_matching_blocks()
+    middle = [(start + a, start + b, size) for a, b, size in same]
+    blocks = [(0, 0, start), *middle, (len(old) - end, len(new) - end, end)]
     return {b + step: a + step for a, b, size in blocks for step in range(1, size + 1)}
-
-
-def _same_blocks(old: Sequence[str], new: Sequence[str]) -> Sequence[tuple[int, int, int]]:
-    return SequenceMatcher(None, old, new).get_matching_blocks()
 
 
 def _ranges(numbers: Sequence[int]) -> str:

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 
 from pydantic import Field
 
-from council_bot.change.definitions import Definition, Outline, Outliner
+from council_bot.change.definitions import Definition, Outline
 from council_bot.change.kinds import ranked
 from council_bot.change.listing import shortened, shown_path
 from council_bot.change.repository import Grep
@@ -115,12 +116,12 @@ class FindSymbol(SourceTool):
         for path, line in source.unmasked_grep(grep):
             likely[path] = likely.get(path) or _may_define(line, name)
         paths = ranked(likely)
-        outline = _outlines(workspace.outliner)
+        outline = cache(lambda path: Outline(path, source.lines(path) or [], workspace.outliner))
         candidates = hits_in(source, sorted(paths, key=lambda path: not likely[path]), grep)
         defined = [
             (hits, each)
             for hits in islice(candidates, PARSED_FILES)
-            for each in outline(hits).definitions
+            for each in outline(hits.path).definitions
             if each.name == name
         ]
         defined.sort(key=lambda found: found[1].full_name.split(".")[-2:-1] != owners[-1:])
@@ -134,7 +135,9 @@ class FindSymbol(SourceTool):
             shown.append(f"Only the {PARSED_FILES} likeliest files were read for definitions.")
         shown.append("Used (matched by name alone):" if uses.shown else "No use was found.")
         shown += [
-            _line(hits, n, outline(hits).around(n)) for hits in uses.shown for n in hits.numbers
+            _line(hits, n, outline(hits.path).around(n))
+            for hits in uses.shown
+            for n in hits.numbers
         ]
         return "\n".join([*shown, *uses.left_out])
 
@@ -148,17 +151,6 @@ def _may_define(line: str, name: str) -> bool:
         return not before or after.rstrip().endswith("{")
     declares = before.rstrip(" *&")[-1:].isalnum() or before.endswith(("> ", "] ", ") ", "::"))
     return declares and not _BEFORE_A_USE.search(before[-10:])
-
-
-def _outlines(outliner: Outliner | None) -> Callable[[Hits], Outline]:
-    made: dict[str, Outline] = {}
-
-    def outline(hits: Hits) -> Outline:
-        if hits.path not in made:
-            made[hits.path] = Outline(hits.path, hits.lines, outliner)
-        return made[hits.path]
-
-    return outline
 
 
 def _without(found: Iterator[Hits], places: set[tuple[str, int]]) -> Iterator[Hits]:
