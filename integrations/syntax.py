@@ -133,8 +133,23 @@ _EXACT: dict[str, Callable[[str], object]] = {
 
 
 class Parsers:
-    def spans(self, path: str, text: str) -> tuple[Span, ...] | None:
-        return _spans_of(path, text)
+    @staticmethod
+    @lru_cache(maxsize=128)
+    def spans(path: str, text: str) -> tuple[Span, ...] | None:
+        kinds = KINDS.get(_language_of(path) or "")
+        root = tree_of(path, text) if kinds and len(text) <= MAX_PARSED_CHARS else None
+        if root is None or kinds is None:
+            return None
+        spans: list[Span] = []
+        ends: list[int] = []  # of the definitions around the node
+        for node in root.find_all(any=[{"kind": kind} for kind in kinds]):
+            place = node.range()
+            while ends and ends[-1] <= place.start.index:
+                ends.pop()
+            if node.is_named() and (span := _span(node, kinds[node.kind()], len(ends))):
+                spans.append(span)
+                ends.append(place.end.index)
+        return tuple(spans)
 
     def new_error(self, path: str, old: bytes, new: bytes) -> str | None:
         """The first parser that accepts the old file decides."""
@@ -177,24 +192,6 @@ def tree_of(path: str, text: str) -> "SgNode | None":
     from ast_grep_py import SgRoot  # here, as most commands parse nothing
 
     return SgRoot(text, language).root()
-
-
-@lru_cache(maxsize=128)
-def _spans_of(path: str, text: str) -> tuple[Span, ...] | None:
-    kinds = KINDS.get(_language_of(path) or "")
-    root = tree_of(path, text) if kinds and len(text) <= MAX_PARSED_CHARS else None
-    if root is None or kinds is None:
-        return None
-    spans: list[Span] = []
-    ends: list[int] = []  # of the definitions around the node
-    for node in root.find_all(any=[{"kind": kind} for kind in kinds]):
-        place = node.range()
-        while ends and ends[-1] <= place.start.index:
-            ends.pop()
-        if node.is_named() and (span := _span(node, kinds[node.kind()], len(ends))):
-            spans.append(span)
-            ends.append(place.end.index)
-    return tuple(spans)
 
 
 def _span(node: "SgNode", kind: Kind, depth: int) -> Span | None:

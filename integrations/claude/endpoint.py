@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, Literal
@@ -137,17 +138,11 @@ def _secret(environ: Mapping[str, str], name: str) -> str | None:
 
 def _url(environ: Mapping[str, str], name: str) -> str | None:
     url = environ.get(name)
-    if url and not _is_web_address(url):
-        raise ConfigError(
-            f"{name} is not a web address. Write it as https://host or http://host:port."
-        )
-    return url
-
-
-def _is_web_address(url: str) -> bool:
-    try:
+    if url is None:
+        return None
+    with suppress(ValueError):
         parts = urlsplit(url)
-        reachable = bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-    return reachable and parts.scheme in ("http", "https") and url.isprintable()
+        reachable = parts.hostname and parts.port != 0
+        if reachable and parts.scheme in ("http", "https") and url.isprintable():
+            return url
+    raise ConfigError(f"{name} is not a web address. Write it as https://host or http://host:port.")

@@ -121,7 +121,11 @@ def _reply(events: Sequence[Event]) -> Reply:
     reason = endings[-1].get("stop_reason") if endings else None
     if reason is None:
         raise CutShort("The model's reply ended early. Try again.")
-    problem = None if reason in _FINISHED else _problem(reason, endings[-1].get("stop_details"))
+    problem = None
+    if reason not in _FINISHED:
+        problem = _PROBLEMS.get(reason, f"the model stopped for an unknown reason, {reason!r}")
+        if category := (endings[-1].get("stop_details") or {}).get("category"):
+            problem += f" ({category})"
     blocks = [] if problem else _blocks(events)
     return Reply(
         message={"role": "assistant", "content": blocks or [dict(_SILENCE)]},
@@ -132,23 +136,11 @@ def _reply(events: Sequence[Event]) -> Reply:
     )
 
 
-def _problem(reason: str, details: dict[str, Any] | None) -> str:
-    problem = _PROBLEMS.get(reason, f"the model stopped for an unknown reason, {reason!r}")
-    category = (details or {}).get("category")
-    return f"{problem} ({category})" if category else problem
-
-
 def _usage(events: Sequence[Event]) -> Usage:
     """Counts are running totals, so a later one replaces an earlier."""
     reports = [events[0]["message"].get("usage"), *(event.get("usage") for event in events)]
-    return Usage.model_validate(
-        {
-            ours: report[theirs]
-            for report in filter(None, reports)
-            for theirs, ours in _USAGE_NAMES.items()
-            if report.get(theirs) is not None
-        }
-    )
+    counts = {name: n for each in reports if each for name, n in each.items() if n is not None}
+    return Usage(**{ours: counts[name] for name, ours in _USAGE_NAMES.items() if name in counts})
 
 
 def _blocks(events: Sequence[Event]) -> list[Block]:
