@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from hashlib import sha256
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import unquote
@@ -29,7 +28,7 @@ from council_bot.change.repository import Repository
 from council_bot.domain.finding import SARIF, Severity
 from council_bot.errors import ConfigError, TooLarge
 from council_bot.work.copies import Analyzed, Ended
-from integrations.analyzers import Hit, changed_text, findings, is_added, lines_of, quoted
+from integrations.analyzers import Hit, Rating, changed_text, findings, is_added, lines_of, quoted
 
 MAX_BYTES = 32 * 1024 * 1024  # it is parsed whole, which takes over ten times that in memory
 MAX_DEPTH = 200  # pydantic's JSON parser sets and enforces this
@@ -114,15 +113,6 @@ class Result(_Part):
     suppressions: tuple[Suppression, ...] | None = None
     baseline_state: str | None = None
 
-    @property
-    def stands(self) -> bool:
-        return self.kind == "fail" and self.baseline_state != "absent"
-
-    @property
-    def suppressed_by(self) -> set[str]:
-        """The kinds of its accepted suppressions."""
-        return {entry.kind for entry in self.suppressions or () if entry.status == "accepted"}
-
 
 class Component(_Part):
     name: str
@@ -169,10 +159,15 @@ class SarifFile:
     def __init__(self, content: bytes, name: str, root: Path | None, source: str = "") -> None:
         self.runs: list[tuple[Run, list[_Standing]]] = []
         self.has_results = False
-        for run, results in _runs(content, name):
-            first = list(islice(results, 1))
-            self.has_results |= bool(first)
-            self.runs.append((run, list(_standing(run, chain(first, results)))))
+        for number, fields in enumerate(_checked(_Outline, _parsed(content, name), name).runs):
+            # They are checked one by one, as all at once can take gigabytes.
+            results = fields.pop("results") if isinstance(fields.get("results"), list) else []
+            run = _checked(Run, fields, name, "runs", number)
+            # No results from a tool that broke off must not read as a clean scan.
+            if not results and not run.succeeded:
+                raise ConfigError(f"{name} says that its tool failed. Run the tool again.")
+            self.has_results |= bool(results)
+            self.runs.append((run, list(_standing(run, _results(results, name, number)))))
         self._name, self._is_file = name, not source
         self._roots = [root.absolute().as_posix(), root.resolve().as_posix()] if root else []
         self._likely = _folders_around(Path(name), root.resolve()) if root else []
@@ -315,7 +310,7 @@ class _Standing(NamedTuple):
     content: str
     rule: Rule
     severity: Severity
-    suppressed_by: Collection[str]
+    suppressed_by: Collection[str]  # the kinds of its accepted suppressions
 
 
 def _folders_around(log: Path, root: Path) -> list[str]:
@@ -330,12 +325,13 @@ def _standing(run: Run, results: Iterable[Result]) -> Iterator[_Standing]:
     for result in results:
         rule = _rule(result, run, rules)
         severity = SEVERITY.get(result.level or rule.default_configuration.level)
-        if result.stands and result.locations and severity:
+        stands = result.kind == "fail" and result.baseline_state != "absent"
+        if stands and result.locations and severity:
             place = result.locations[0].physical_location
             if (path := _path(place.artifact_location, run)) != ".":
                 start, end = place.region.start_line, place.region.end_line
-                content, suppressed_by = _content(result, rule), result.suppressed_by
-                yield _Standing(path, start, end, content, rule, severity, suppressed_by)
+                kinds = {s.kind for s in result.suppressions or () if s.status == "accepted"}
+                yield _Standing(path, start, end, _content(result, rule), rule, severity, kinds)
 
 
 def _hit(result: _Standing, file: ChangedFile | None, lines: list[str], source: str) -> Hit | None:
@@ -343,18 +339,11 @@ def _hit(result: _Standing, file: ChangedFile | None, lines: list[str], source: 
     start, end = result.start, min(max(result.start, result.end), len(lines))
     if not (file and 1 <= start <= end and is_added(file, start, end)):
         return None
-    return Hit(
-        rule=result.rule.id,
-        path=file.path,
-        start=start,
-        end=end,
-        quote=quoted(lines, start, end),
-        severity=result.severity,
-        category=_category(result.rule),
-        confidence=CONFIDENCE,
-        content=result.content,
-        source=source,
-    )
+    rule, quote = result.rule, quoted(lines, start, end)
+    tagged = any(tag.lower() == "security" for tag in rule.properties.tags)
+    category = "security" if tagged or rule.properties.security_severity else "bug"
+    rating = Rating(result.severity, category, CONFIDENCE)
+    return Hit(rule.id, file.path, start, end, quote, *rating, result.content, source=source)
 
 
 def _is_excused(result: _Standing, lines: list[str], new: set[int] | None, settings: bool) -> bool:
@@ -392,11 +381,6 @@ def _path(location: ArtifactLocation, run: Run) -> str:
     return posixpath.normpath(path)
 
 
-def _category(rule: Rule) -> str:
-    tagged = any(tag.lower() == "security" for tag in rule.properties.tags)
-    return "security" if tagged or rule.properties.security_severity else "bug"
-
-
 def _content(result: Result, rule: Rule) -> str:
     message = result.message
     template = message.text or rule.message_strings.get(message.id, message).text or "Rule broken"
@@ -406,18 +390,6 @@ def _content(result: Result, rule: Rule) -> str:
     if max(len(template), len(text)) >= MAX_MESSAGE:
         text = text[:MAX_MESSAGE].rpartition(" ")[0] + " ..."
     return f"{text} ({rule.id[:200]})" if rule.id else text
-
-
-def _runs(content: bytes, name: str) -> Iterator[tuple[Run, Iterator[Result]]]:
-    """Each run without its results, which follow one by one. All at once can take gigabytes."""
-    log = _checked(_Outline, _parsed(content, name), name)
-    for number, fields in enumerate(log.runs):
-        results = fields.pop("results") if isinstance(fields.get("results"), list) else []
-        run = _checked(Run, fields, name, "runs", number)
-        # No results from a tool that broke off must not read as a clean scan.
-        if not results and not run.succeeded:
-            raise ConfigError(f"{name} says that its tool failed. Run the tool again.")
-        yield run, _results(results, name, number)
 
 
 def _results(parsed: list[object], name: str, run: int) -> Iterator[Result]:

@@ -13,7 +13,7 @@ from council_bot.change.examination import Examination
 from council_bot.change.repository import Repository, Secret
 from council_bot.change.source import MASK
 from council_bot.domain.finding import SECRETS_SCANNER
-from integrations.analyzers import Hit, changed_text, findings, is_added, lines_of
+from integrations.analyzers import Hit, Rating, changed_text, findings, is_added, lines_of
 
 MIN_KNOWN_LENGTH = 8  # masking a shorter value would blank out ordinary words
 UNGUESSABLE_LENGTH = 32  # an id would let someone test guesses at a shorter secret
@@ -29,6 +29,7 @@ SAMPLE_LOGIN = re.compile(
     rb"(?(placeholder)|(?:[\w-]{1,64}|127\.0\.0\.1|(?:[\w-]{1,64}\.)?example\.(?:com|org))(?![\w.-]))"
 )
 KNOWN_RULE = "council-bot-credential"
+RATING = Rating("critical", "secret", 0.95)
 REMEDY = (
     "Revoke it and issue a new one, as it stays in the git history. "
     "Read the new one from the environment or a secret store."
@@ -147,18 +148,9 @@ class SecretScanner:
             if not told and is_added(file, start, end):
                 starts.add(start)
                 vendors.add(_vendor(secret))
-                yield Hit(
-                    rule=_identity(secret, data),
-                    path=file.path,
-                    start=start,
-                    end=end,
-                    quote=_around_mask(lines[start - 1]),
-                    severity="critical",
-                    category="secret",
-                    confidence=0.95,
-                    content=f"A secret is committed here ({secret.rule}).",
-                    suggestion=REMEDY,
-                )
+                identity, quote = _identity(secret, data), _around_mask(lines[start - 1])
+                content = f"A secret is committed here ({secret.rule})."
+                yield Hit(identity, file.path, start, end, quote, *RATING, content, REMEDY)
 
 
 def _passwords(data: bytes) -> Iterator[tuple[int, int]]:

@@ -12,7 +12,7 @@ import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -140,26 +140,22 @@ class OptionalLinter(ABC):
     ) -> tuple[list[Problem], dict[str, list[str]]]:
         """The problems, and the paths that each kind of failure left unchecked."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
+        if len(copies) > 1:
+            with suppress(_Failed):
+                return self._run(program, copies, deadline), {}
+        # One file that the linter cannot take must not hide the faults of the others.
         problems: list[Problem] = []
         failures: dict[str, list[str]] = {}
-        batches = [copies]
-        while batches:
-            batch = batches.pop(0)
+        for name, copy in copies.items():
             try:
-                problems += self._run(program, batch, deadline - time.monotonic())
+                problems += self._run(program, {name: copy}, deadline)
             except _Failed as failure:
-                # One file that the linter cannot take must not hide the faults of the others.
-                if len(batch) > 1:
-                    batches += [{name: copy} for name, copy in batch.items()]
-                else:
-                    failures.setdefault(str(failure), []).extend(
-                        copy.file.path for copy in batch.values()
-                    )
+                failures.setdefault(str(failure), []).append(copy.file.path)
         return problems, failures
 
-    def _run(self, program: str, copies: Mapping[str, Copy], seconds: float) -> list[Problem]:
+    def _run(self, program: str, copies: Mapping[str, Copy], deadline: float) -> list[Problem]:
         too_slow = _Failed(f"did not finish within {TIMEOUT_SECONDS} seconds")
-        if seconds <= 0:
+        if (seconds := deadline - time.monotonic()) <= 0:
             raise too_slow
         with folder_with(copies, self.name) as folder:
             report = folder / "report"
@@ -194,26 +190,16 @@ class OptionalLinter(ABC):
         """The hits on added lines, and the files that an older syntax error kept unchecked."""
         hits: list[Hit] = []
         broken: dict[str, bool] = {}  # whether a hit tells of it
-        for problem in problems:
-            file, lines = copies[problem.copy].file, copies[problem.copy].lines
+        for name, rule, first, end, message, suggestion in problems:
+            file, lines = copies[name].file, copies[name].lines
             last = max(1, len(lines) - (not lines[-1]))  # an error at the very end has no line
-            start, end = min(problem.start, last), min(max(problem.start, problem.end), last)
-            added, rating = is_added(file, start, end), self.ratings.get(problem.rule)
-            if problem.rule == SYNTAX_ERROR and not broken.get(file.path):
+            start, end = min(first, last), min(max(first, end), last)
+            added, rating = is_added(file, start, end), self.ratings.get(rule)
+            if rule == SYNTAX_ERROR and not broken.get(file.path):
                 broken[file.path], rating = added, SYNTAX_RATING
             if added and rating:
-                hits.append(
-                    Hit(
-                        rule=problem.rule,
-                        path=file.path,
-                        start=start,
-                        end=end,
-                        quote=quoted(lines, start, end),
-                        content=f"{problem.message.rstrip('. ')} ({problem.rule}).",
-                        suggestion=problem.suggestion,
-                        **rating._asdict(),
-                    )
-                )
+                quote, content = quoted(lines, start, end), f"{message.rstrip('. ')} ({rule})."
+                hits.append(Hit(rule, file.path, start, end, quote, *rating, content, suggestion))
         return hits, [path for path, told in broken.items() if not told]
 
 

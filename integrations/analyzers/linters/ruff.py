@@ -165,17 +165,9 @@ def _hits(file: ChangedFile, lines: list[str], diagnostics: list[_Diagnostic]) -
         messages = dict.fromkeys(found.message for found in (group if key else [first]))
         start, end, replacement = _fixed(first, lines) or (*first.rows, None)
         rating = RATINGS.get(first.code, SYNTAX_RATING)
-        yield Hit(
-            rule=first.code,
-            path=file.path,
-            start=start,
-            end=end,
-            quote=quoted(lines, start, end),
-            content=f"{'; '.join(messages)} ({first.code}).",
-            suggestion=(first.fix and first.fix.message) or "",
-            replacement=replacement,
-            **rating._asdict(),
-        )
+        quote, content = quoted(lines, start, end), f"{'; '.join(messages)} ({first.code})."
+        advice = (first.fix and first.fix.message) or ""
+        yield Hit(first.code, file.path, start, end, quote, *rating, content, advice, replacement)
 
 
 def _matters(diagnostic: _Diagnostic, path: str) -> bool:

@@ -54,10 +54,8 @@ class ShellCheck(OptionalLinter):
     def problems(self, report: bytes, copies: Mapping[str, Copy]) -> Iterator[Problem]:
         for found in json.loads(report)["comments"]:
             rule = SYNTAX_ERROR if found["code"] in _PARSER_GAVE_UP else f"SC{found['code']}"
-            if found["file"] in copies:
-                yield Problem(
-                    found["file"], rule, found["line"], found["endLine"], found["message"]
-                )
+            if (name := found["file"]) in copies:
+                yield Problem(name, rule, found["line"], found["endLine"], found["message"])
 
 
 ANALYZER = ShellCheck
