@@ -79,7 +79,7 @@ def set_aside(client: Any, request_id: str, keep: timedelta) -> None:
 class Entry:
     """One request inside a transaction: read once, then its writes are applied all or none."""
 
-    def __init__(self, client: Redis, pipeline: Any, request_id: str) -> None:
+    def __init__(self, client: Any, pipeline: Any, request_id: str) -> None:
         self._client = client
         self._id = request_id
         self._key = ENTRY + request_id
@@ -164,10 +164,27 @@ class Entry:
     def flag(self, name: str) -> None:
         self.pipeline.hset(self._key, name, 1)
 
-    def count_crash(self) -> None:
-        self.pipeline.hincrby(self._key, "crashes", 1)
-        self.flag("setback")
-        self._setback = 1
+    def wake(self) -> None:
+        if self.state == "waiting":
+            self.enqueue()
+        elif self.state == "running":
+            self.flag("woken")
+
+    def queue_if_due(self, now: datetime) -> None:
+        due = self._client.zscore(WAITING, self._id)
+        if self.state and due is not None and due <= now.timestamp():
+            self.enqueue()
+
+    def queue_again(self) -> None:
+        if self.state == "queued":
+            self.enqueue(at_front=True)
+
+    def abandon(self, token: bytes | None) -> None:
+        if self.state == "running" and self.claimed_by == token:
+            self.pipeline.hincrby(self._key, "crashes", 1)
+            self.flag("setback")
+            self._setback = 1
+            self.retry()
 
     def drop_job(self) -> None:
         self.pipeline.delete(Job.key_for(self._id))

@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import Any, TypeVar
 
 from redis import Redis
@@ -129,14 +128,7 @@ class RedisLedger:
 
     def wake(self, request_id: str) -> None:
         """Queue a waiting request now. A running one skips the wait that it may end in."""
-
-        def rouse(entry: Entry) -> None:
-            if entry.state == "waiting":
-                entry.enqueue()
-            elif entry.state == "running":
-                entry.flag("woken")
-
-        self._change(request_id, rouse)
+        self._change(request_id, Entry.wake)
 
     @redis_faults()
     def open_requests(self, ticket_id: str | None = None) -> list[OpenRequest]:
@@ -182,13 +174,8 @@ class RedisLedger:
 
     def claim(self, request_id: str, request_format: int, queue: str) -> Claim | None:
         """Take the request that a job names. None unless it is waiting its turn in that queue."""
-        lease = RedisLease(
-            self.client,
-            CLAIM + request_id,
-            request_id,
-            self._lease_seconds,
-            entry=ENTRY + request_id,
-        )
+        key, entry_key = CLAIM + request_id, ENTRY + request_id
+        lease = RedisLease(self.client, key, request_id, self._lease_seconds, entry=entry_key)
 
         def take(entry: Entry) -> Claim | Unreadable | None:
             if entry.state != "queued":
@@ -235,33 +222,22 @@ class RedisLedger:
 
         return bool(self._change(claim.request.id, release))
 
-    def abandon(self, request_id: str, token: bytes) -> None:
-        """Queue the request of a worker that is known to be dead, before its claim lapses."""
-
-        def release(entry: Entry) -> None:
-            if entry.claimed_by == token:
-                entry.count_crash()
-                entry.retry()
-
-        self._change(request_id, release)
+    def abandon(self, request_id: str, token: bytes | None) -> None:
+        """Queue the request of the dead worker with that claim. None: its claim has lapsed."""
+        self._change(request_id, lambda entry: entry.abandon(token))
 
     @redis_faults()
     def sweep(self, now: datetime) -> None:
         """Queue what is due, and what a dead worker left. Its cost does not grow with a backlog."""
         for request_id in _texts(self.client.zrangebyscore(WAITING, "-inf", now.timestamp())):
-            self._change(request_id, partial(self._queue_if_due, request_id, now))
+            self._change(request_id, lambda entry: entry.queue_if_due(now))
         running = _texts(self.client.smembers(RUNNING))
         claims = self.client.mget([CLAIM + each for each in running]) if running else []
         for request_id, claim in zip(running, claims, strict=True):
             if not claim:
-                self._change(request_id, _queue_if_abandoned)
+                self.abandon(request_id, None)
         for request_id in self._strays():
-            self._change(request_id, _queue_again)
-
-    def _queue_if_due(self, request_id: str, now: datetime, entry: Entry) -> None:
-        due = self.client.zscore(WAITING, request_id)
-        if entry.state and due is not None and due <= now.timestamp():
-            entry.enqueue()
+            self._change(request_id, Entry.queue_again)
 
     def _strays(self) -> Iterator[str]:
         """Requests that a worker took off their queue and has not claimed."""
@@ -318,17 +294,6 @@ def _run_again(entry: Entry, claim: Claim) -> None:
         entry.flag("again")
     elif entry.state != "queued":
         entry.retry(at_front=True)
-
-
-def _queue_if_abandoned(entry: Entry) -> None:
-    if entry.state == "running" and not entry.claimed_by:
-        entry.count_crash()
-        entry.retry()
-
-
-def _queue_again(entry: Entry) -> None:
-    if entry.state == "queued":
-        entry.enqueue(at_front=True)
 
 
 def _texts(values: Any) -> list[str]:
