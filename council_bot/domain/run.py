@@ -296,7 +296,7 @@ class Run(BaseModel):
     @property
     def cost_is_bound(self) -> bool:
         """Whether its cost, or that of a run that it started, includes an interrupted call."""
-        return bool(self.usage.interrupted_calls or (self.shipment and self.shipment.cost_is_bound))
+        return bool(self.usage.interrupted_calls or (self.shipment and self.shipment.interrupted))
 
     @property
     def replaced_decision(self) -> Decision | None:
@@ -320,31 +320,19 @@ class Run(BaseModel):
         self.state, self.finished_at, self.error = state, at, error
 
     def summary(self) -> Summary:
-        verdict = self.verdict
+        verdict, shared = self.verdict, Summary.model_fields.keys() & Run.model_fields.keys()
         return Summary(
-            id=self.id,
-            kind=self.kind,
-            state=self.state,
-            created_at=self.created_at,
-            finished_at=self.finished_at,
-            target=self.target,
-            ticket=self.ticket,
-            project=self.project,
+            **{name: getattr(self, name) for name in shared - {"format"}},
             question=self.question,
             decision=verdict.decision if verdict else None,
             score=verdict.score if verdict else None,
             findings=len(verdict.findings) if verdict else 0,
             cost_usd=self.usage.cost_usd,
-            shadow=self.shadow,
             overridden_by=self.override.who if self.override else None,
             pull_ref=self.pull.ref if self.pull else None,
             title=self.pull.title if self.pull else "",
             fix_states=[fix.state for fix in self.patch.fixes],
             included_usd=sum(self.shipment.costs.values()) if self.shipment else 0,
             cost_is_bound=self.cost_is_bound,
-            past=self.past,
             seconds=self.usage.seconds,
-            earlier_tries=self.earlier_tries,
-            decision_as_given=self.decision_as_given,
-            request_id=self.request_id,
         )

@@ -13,9 +13,7 @@ WORDS_CHARS = 400  # of each run; a search reads every line, so this sets its sp
 _WORD = re.compile(r"[\w#-]+")
 _WHOLE_WORD = re.compile(r"\d+|\w+-\d+")  # PAY-12 must not find PAY-123
 _TICKET_ADDRESS = re.compile(r"https?://\S+/browse/([\w-]+)\S*")
-_PULL_ADDRESS = re.compile(
-    r"(https?://\S+/(?:pulls?|merge_requests|pull-requests)/\d+)\S*",
-)
+_PULL_ADDRESS = re.compile(r"(https?://\S+/(?:pulls?|merge_requests|pull-requests)/\d+)\S*")
 
 
 @dataclass(frozen=True)

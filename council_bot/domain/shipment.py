@@ -122,10 +122,6 @@ class Shipment(BaseModel):
     costs: dict[str, float] = {}  # of its consultations, reviews and fixes, by run
     interrupted: list[str] = []  # those runs whose cost includes an interrupted call
 
-    @property
-    def cost_is_bound(self) -> bool:
-        return bool(self.interrupted)
-
     def book(self, run_id: str, usage: Usage) -> None:
         self.costs[run_id] = usage.cost_usd
         if usage.interrupted_calls and run_id not in self.interrupted:
