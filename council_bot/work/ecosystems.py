@@ -4,7 +4,7 @@ The commands are data, in `members/data/ecosystems.yaml`.
 """
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from pathlib import PurePosixPath
@@ -24,7 +24,7 @@ REPORT = ".council-report"  # in the root of a copy
 DEEPEST = 2  # folders below the root, as in services/api
 MOST_PROJECTS = 20
 SAMPLED_TESTS = 300  # enough to meet each runner of a repository
-_SAMPLES = {"test", "tests", "testdata", "fixtures", "examples", "docs", "vendor", "node_modules"}
+SAMPLES = {"test", "tests", "testdata", "fixtures", "examples", "docs", "vendor", "node_modules"}
 
 ReportForm = Literal["JUnit", "TAP"] | tuple[str, str]  # the pair names two fields in JSON
 
@@ -46,9 +46,6 @@ class TestRunner(BaseModel, frozen=True, extra="forbid"):
     usage: str
     command: str
     report: ReportForm = "JUnit"
-
-    def may_run(self, path: str) -> bool:
-        return _compiled(self.tests).match_file(path)
 
 
 class Ecosystems(BaseModel, frozen=True):
@@ -81,14 +78,15 @@ def projects_in(files: Repository) -> list[tuple[PurePosixPath, Installer]]:
     shallow = (PurePosixPath(path) for path in files.paths() if path.count("/") <= DEEPEST)
     names: dict[PurePosixPath, list[str]] = {}
     for path in shallow:
-        if _SAMPLES.isdisjoint(path.parts) and str(path).isprintable():
+        if SAMPLES.isdisjoint(path.parts) and str(path).isprintable():
             names.setdefault(path.parent, []).append(path.name)
     found: list[tuple[PurePosixPath, Installer]] = []
     for folder in sorted(names, key=lambda folder: (len(folder.parts), folder)):
         for installer in ecosystems().installers:
             # A workspace installs the packages below it.
             above = (other.language for place, other in found if folder.is_relative_to(place))
-            if installer.language not in above and _named(names[folder], installer.files):
+            named = (fnmatchcase(name, each) for name in names[folder] for each in installer.files)
+            if installer.language not in above and any(named):
                 found.append((folder, installer))
     return found[:MOST_PROJECTS]
 
@@ -96,7 +94,7 @@ def projects_in(files: Repository) -> list[tuple[PurePosixPath, Installer]]:
 def runner_for(files: Repository, path: str) -> tuple[PurePosixPath, TestRunner] | None:
     """What runs that test file, and in which folder. None for any other file."""
     for runner in ecosystems().runners:
-        if runner.may_run(path):
+        if _compiled(runner.tests).match_file(path):
             manifests = list(_manifests_above(files, path, runner))
             if not runner.mention or any(runner.mention in text_of(files, m) for m in manifests):
                 return manifests[0].parent if manifests else PurePosixPath(), runner
@@ -125,10 +123,6 @@ def _manifests_above(files: Repository, path: str, runner: TestRunner) -> Iterat
     paths = files.paths()
     for folder in (f for f in PurePosixPath(path).parents if f.name not in ("test", "tests")):
         yield from (folder / name for name in runner.manifests if str(folder / name) in paths)
-
-
-def _named(names: Iterable[str], patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
 
 def _quoted(path: PurePosixPath) -> str:

@@ -9,7 +9,7 @@ import stat
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
@@ -31,6 +31,7 @@ from council_bot.work.copies import (
     Setup,
     SetupFailed,
 )
+from council_bot.work.ecosystems import SAMPLES
 from integrations.checks.dependencies import (
     DEPENDENCIES,
     LOCKS,
@@ -55,7 +56,6 @@ from integrations.git.store import CommitFiles
 MAX_PROJECTS = 50
 MAX_COLLECTED = 2_000  # files
 _MANIFESTS = {"pyproject.toml", "setup.py", "setup.cfg"}
-_SAMPLES = {"test", "tests", "testdata", "fixtures", "examples", "docs", "vendor", "node_modules"}
 _PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 PROBE_LASTS = timedelta(days=1)
 PROBES = "probes"
@@ -112,8 +112,7 @@ class CopySandbox:
         if self._started:
             return
         _make_private(self.folder)
-        checks = self.config.checks
-        limits = Limits(PROBE_SECONDS, checks.processes, checks.memory_mb, checks.disk_mb)
+        limits = replace(self.isolation.limits, seconds=PROBE_SECONDS)
         for overlay in (*self.isolation.overlays, None):
             async with scratch_copy(self.folder) as copy:
                 (copy.folder / ("under" if overlay else "tree") / "code/a/b").mkdir(parents=True)
@@ -137,30 +136,17 @@ class CopySandbox:
                     evict(path, self.folder) if name != SCRATCH and path.is_dir() else discard(path)
 
 
-@dataclass(frozen=True)
-class _Prepared:
-    """One side, ready for commands."""
-
-    kept: Kept
-    setup: Setup
-
-
+@dataclass(eq=False)
 class ChangeCopies:
     """The `Copies` port."""
 
-    def __init__(
-        self,
-        sandbox: CopySandbox,
-        checkout: Checkout,
-        origin: str | None,
-        setup: Callable[[Repository], Setup],
-        distrusted: bool,
-        masked: Callable[[], Mapping[str, bytes]],
-    ) -> None:
-        self._sandbox, self._checks = sandbox, sandbox.config.checks
-        self._checkout, self._origin = checkout, origin
-        self._setup, self._distrusted, self._masked = setup, distrusted, masked
-        self._preparing: dict[Side, asyncio.Task[_Prepared]] = {}
+    _sandbox: CopySandbox
+    _checkout: Checkout
+    _origin: str | None
+    _setup: Callable[[Repository], Setup]
+    _distrusted: bool
+    _masked: Callable[[], Mapping[str, bytes]]
+    _preparing: dict[Side, asyncio.Task[tuple[Kept, Setup]]] = field(default_factory=dict)
 
     async def run(
         self,
@@ -172,22 +158,26 @@ class ChangeCopies:
         check: bool = False,
         seconds: float | None = None,
     ) -> Ended:
-        limits, files = self._limits(seconds, check=check), files or {}
-        async with self._copy(side, files, takes_a_slot=not check) as (copy, prepared):
+        checks, limits = self._sandbox.config.checks, self._sandbox.isolation.limits
+        if not check:
+            disk_mb = min(checks.run_memory_mb, checks.disk_mb)
+            limits = Limits(checks.run_timeout, checks.processes, checks.run_memory_mb, disk_mb)
+        limits, files = replace(limits, seconds=seconds or limits.seconds), files or {}
+        async with self._copy(side, files, takes_a_slot=not check) as (copy, kept, setup):
             start = _search_paths([*self._files(side).paths(), *files])
             script, code = f"{start}; exec sh -c {shlex.quote(command)}", copy.tree / "code"
             before = await to_the_end(lambda: _matches(code, collect))
-            ended = await self._sandbox.isolation.run(script, copy, limits, prepared.setup.env)
+            ended = await self._sandbox.isolation.run(script, copy, limits, setup.env)
             written = await to_the_end(lambda: _written(code, collect, before))
-        return replace(ended, files=written, notes=tuple(prepared.kept.notes))
+        return replace(ended, files=written, notes=tuple(kept.notes))
 
     async def analyze(self, command: str, files: Files) -> Analyzed:
         # Imported here, as most reviews have no such command and should not wait for its models.
         from integrations.analyzers.sarif import MAX_BYTES, read_output
 
-        limits = replace(self._limits(None, check=True), document_bytes=MAX_BYTES + 1)
-        async with self._copy("head", files, takes_a_slot=False) as (copy, prepared):
-            ended = await self._sandbox.isolation.run(command, copy, limits, prepared.setup.env)
+        limits = replace(self._sandbox.isolation.limits, document_bytes=MAX_BYTES + 1)
+        async with self._copy("head", files, takes_a_slot=False) as (copy, _, setup):
+            ended = await self._sandbox.isolation.run(command, copy, limits, setup.env)
             place = Path(self._sandbox.isolation.place_of(copy), "code")
         return await asyncio.to_thread(read_output, ended, place, command)
 
@@ -198,25 +188,12 @@ class ChangeCopies:
         files = self._files(side)
         if not (await to_the_end(lambda: self._setup(files))).fetch:
             return Installed({})
-        tree = (await self._prepared(side)).kept.tree
-        home = tree / self._sandbox.isolation.home
-        return await to_the_end(
-            lambda: Installed.under(tree / "code", home, self._checkout.excluded)
-        )
+        kept, _ = await self._prepared(side)
+        code, home = kept.tree / "code", kept.tree / self._sandbox.isolation.home
+        return await to_the_end(lambda: Installed.under(code, home, self._checkout.excluded))
 
     def check_paths(self, files: Files) -> None:
         self._files("head").check_edits(files)
-
-    def _limits(self, seconds: float | None, *, check: bool) -> Limits:
-        checks = self._checks
-        if check:
-            return Limits(
-                seconds or checks.timeout, checks.processes, checks.memory_mb, checks.disk_mb
-            )
-        disk_mb = min(checks.run_memory_mb, checks.disk_mb)
-        return Limits(
-            seconds or checks.run_timeout, checks.processes, checks.run_memory_mb, disk_mb
-        )
 
     def _files(self, side: Side) -> CommitFiles:
         files = self._checkout.head if side == "head" else self._checkout.merge_base
@@ -228,26 +205,26 @@ class ChangeCopies:
     @asynccontextmanager
     async def _copy(
         self, side: Side, files: Files, *, takes_a_slot: bool
-    ) -> AsyncIterator[tuple[Copy, _Prepared]]:
+    ) -> AsyncIterator[tuple[Copy, Kept, Setup]]:
         sandbox = self._sandbox
         self._files(side).check_edits(files)
-        prepared = await self._prepared(side)
+        kept, setup = await self._prepared(side)
         with _disk_faults_refused():
             async with (
                 self._slot() if takes_a_slot else nullcontext(),
                 scratch_copy(sandbox.folder) as empty,
             ):
-                copy, kept = replace(empty, overlay=sandbox.overlay), prepared.kept
+                copy = replace(empty, overlay=sandbox.overlay)
                 if copy.overlay:
                     (copy.folder / "under").symlink_to(kept.tree)
                 else:
                     await copy_whole(kept, copy, sandbox.isolation.place_of(copy))
                 _lay_over(files, copy, kept.tree / "code")
-                yield copy, prepared
+                yield copy, kept, setup
 
     @asynccontextmanager
     async def _slot(self) -> AsyncIterator[None]:
-        folder, checks = self._sandbox.folder, self._checks
+        folder, checks = self._sandbox.folder, self._sandbox.config.checks
         locks = [folder / f"turn-{number}.lock" for number in range(checks.runs_at_once)]
         async with AsyncExitStack() as stack:
             with timer_stopped():
@@ -256,7 +233,7 @@ class ChangeCopies:
                 raise NoSlot("Too many other commands are running.")
             yield
 
-    async def _prepared(self, side: Side) -> _Prepared:
+    async def _prepared(self, side: Side) -> tuple[Kept, Setup]:
         """The work goes on when its caller is cancelled, as others may be waiting for it."""
         task = self._preparing.get(side)
         if task is None or task.cancelled():
@@ -266,7 +243,7 @@ class ChangeCopies:
         with timer_stopped():
             return await asyncio.shield(task)
 
-    async def _prepare(self, side: Side) -> _Prepared:
+    async def _prepare(self, side: Side) -> tuple[Kept, Setup]:
         files = self._files(side)
         with _disk_faults_refused():
             await self._sandbox.start()
@@ -285,7 +262,7 @@ class ChangeCopies:
                 kept = replace(kept, notes=[*kept.notes, _without_dependencies(side, failure)])
         if files.replaced:
             kept = replace(kept, notes=[*kept.notes, _with_masks(files.replaced)])
-        return _Prepared(kept, setup)
+        return kept, setup
 
     @cached_property
     def _base(self) -> Version:
@@ -295,11 +272,11 @@ class ChangeCopies:
 
     @cached_property
     def _trees(self) -> Trees:
-        sandbox, origin = self._sandbox, self._origin or _local_origin(self._base.files)
+        sandbox, store = self._sandbox, self._base.files.store
+        # A local review's store is temporary, but it names the repository that it borrows from.
+        origin = self._origin or str(store.lender or store.folder)
         excluded = self._checkout.excluded
-        return Trees(
-            sandbox.folder, sandbox.config, sandbox.isolation, origin, excluded, sandbox.failures
-        )
+        return Trees(sandbox.folder, sandbox.isolation, origin, excluded, sandbox.failures)
 
 
 def _without_dependencies(side: Side, failure: SetupFailed) -> str:
@@ -365,7 +342,7 @@ def python_folders(paths: Collection[str]) -> list[str]:
         f"./{path}".rpartition("/") for path in paths if path.endswith((".py", ".toml", ".cfg"))
     ]
     projects = {".", *(folder for folder, _, name in code if name in _MANIFESTS)}
-    real = (p for p in projects if _SAMPLES.isdisjoint(p.split("/")) and ":" not in p)
+    real = (p for p in projects if SAMPLES.isdisjoint(p.split("/")) and ":" not in p)
     with_code = {f"{folder}/" for folder, _, name in code if name.endswith(".py")}
     # Inside a package, a module such as types.py would hide the standard library's.
     packages = {folder for folder, _, name in code if name == "__init__.py"}
@@ -387,11 +364,6 @@ def _search_paths(paths: Collection[str]) -> str:
 
 def _joined(folders: Collection[str]) -> str:
     return ":".join('"$PWD"' + ("" if f == "." else shlex.quote(f"/{f}")) for f in folders)
-
-
-def _local_origin(files: CommitFiles) -> str:
-    """A local review's store is temporary, but it names the repository that it borrows from."""
-    return str(files.store.lender or files.store.folder)
 
 
 def _make_private(folder: Path) -> None:

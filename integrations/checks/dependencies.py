@@ -18,18 +18,17 @@ import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import IO
 
 from council_bot.change.parse import SUBMODULE, SYMLINK
 from council_bot.change.text import decoded, is_text, path_text
-from council_bot.config.operator import Config
 from council_bot.errors import TooLarge
 from council_bot.work.copies import Ended, SandboxFailed, Setup, SetupFailed
 from integrations.checks.export import Export
-from integrations.checks.process import Limits, one_of, run_own, to_the_end
+from integrations.checks.process import one_of, run_own, to_the_end
 from integrations.checks.programs import PYTHON, SYSTEM_PATH
 from integrations.checks.sandbox import Copy, Isolation
 from integrations.git.store import CommitFiles
@@ -143,27 +142,16 @@ class Kept:
         return self.folder / "tree"
 
 
+@dataclass(eq=False)
 class Trees:
     """For one change. What it has used stays on disk for as long as it lives."""
 
-    def __init__(
-        self,
-        folder: Path,
-        config: Config,
-        isolation: Isolation,
-        origin: str,
-        excluded: Callable[[str], bool],
-        failures: dict[str, SetupFailed],
-    ) -> None:
-        """`failures` are kept only in memory, so that the next review tries again."""
-        self._folder, self._isolation, self._checks = folder, isolation, config.checks
-        self._excluded, self._failures = excluded, failures
-        checks, indexes = config.checks, isolation.indexes
-        tools = (config.sandbox, isolation.programs.path, str(PYTHON))
-        network = (checks.credentials, checks.hosts, indexes.variables, indexes.files)
-        self._context = (FORMAT, origin, *tools, checks.env, *network)
-        self._limits = Limits(checks.timeout, checks.processes, checks.memory_mb, checks.disk_mb)
-        self._held: list[IO[bytes]] = []
+    _folder: Path
+    _isolation: Isolation
+    _origin: str
+    _excluded: Callable[[str], bool]
+    _failures: dict[str, SetupFailed]  # only in memory, so that the next review tries again
+    _held: list[IO[bytes]] = field(default_factory=list)
 
     def __del__(self) -> None:
         for record in self._held:
@@ -173,7 +161,11 @@ class Trees:
         """`base` is a commit of the base branch."""
         paths = await to_the_end(lambda: {*side.files.entries, *base.files.entries})
         hidden = await to_the_end(lambda: sorted(filter(self._excluded, paths)))
-        group = self._folder / DEPENDENCIES / _digest(self._context, hidden)
+        checks, indexes = self._isolation.checks, self._isolation.indexes
+        tools = (self._isolation.config.sandbox, self._isolation.programs.path, str(PYTHON))
+        network = (checks.credentials, checks.hosts, indexes.variables, indexes.files)
+        context = (FORMAT, self._origin, *tools, checks.env, *network)
+        group = self._folder / DEPENDENCIES / _digest(context, hidden)
         source = base if distrusted else side
         key = _digest(group.name, side.whole, distrusted and base.whole, asdict(source.setup))
         async with self._alone(key, steps=3):
@@ -197,9 +189,8 @@ class Trees:
                 await _bring(fetched.tree, [*fetched.added, *edited], copy.tree, edited, link=link)
                 await to_the_end(lambda: relocate(copy.tree, fetched.place, place))
             if setup.build:
-                self._note(
-                    key, await self._isolation.run(setup.build, copy, self._limits, setup.env)
-                )
+                limits = self._isolation.limits
+                self._note(key, await self._isolation.run(setup.build, copy, limits, setup.env))
             return await self._keep(copy, Kept(self._folder / TREES / key, place, notes))
 
     async def _fetched(self, group: Path, side: Version, base: Version) -> Kept:
@@ -208,7 +199,7 @@ class Trees:
         if found := await to_the_end(lambda: self._matching(group, side)):
             return found
         is_base = side.whole == base.whole or side.files.entries == base.files.entries
-        helps = self._checks.credentials or side.manifests == base.manifests
+        helps = self._isolation.checks.credentials or side.manifests == base.manifests
         if not is_base and base.setup.fetch and helps:
             with suppress(SetupFailed):  # the change may be the one that mends a broken setup
                 of_base = await self._fetched(group, base, base)
@@ -234,12 +225,9 @@ class Trees:
             if of_base:
                 await _bring(of_base.tree, [f"{home}/{p}" for p in _DOWNLOADS.split()], copy.tree)
             script = f'cp "$HOME/{CANARY}" "$HOME/{CANARY}2"; sh -c {shlex.quote(side.setup.fetch)}'
-            ended = await self._isolation.fetch(
-                script, copy, self._limits, side.setup.env, trusted=is_base
-            )
-            self._note(
-                key, ended, "" if is_base or not self._checks.credentials else WITHOUT_CREDENTIALS
-            )
+            ended = await self._isolation.fetch(script, copy, side.setup.env, trusted=is_base)
+            withheld = self._isolation.checks.credentials and not is_base
+            self._note(key, ended, WITHOUT_CREDENTIALS if withheld else "")
             inputs = await to_the_end(lambda: _inputs(copy.tree, before, f"{home}/{CANARY}"))
             if lacks:  # another commit's copy may be complete
                 inputs = None
@@ -250,9 +238,8 @@ class Trees:
             added, edited = await to_the_end(lambda: _outputs(copy.tree, before))
             words = await to_the_end(lambda: side.words_in_scripts(inputs or ()))
             place, digest = self._isolation.place_of(copy), side.digest(inputs, words)
-            kept = Kept(
-                group / digest, place, list(ended.notes), added, edited, inputs, digest, words
-            )
+            notes = list(ended.notes)
+            kept = Kept(group / digest, place, notes, added, edited, inputs, digest, words)
             return await self._keep(copy, kept)
 
     def _note(self, key: str, ended: Ended, advice: str = "") -> None:
@@ -265,7 +252,7 @@ class Trees:
     async def _alone(self, key: str, steps: int = 1) -> AsyncIterator[None]:
         """Past the wait the holder is frozen, and doing the work twice is harmless."""
         (self._folder / LOCKS).mkdir(exist_ok=True)
-        patience = steps * (self._checks.timeout + COPYING_SECONDS)
+        patience = steps * (self._isolation.checks.timeout + COPYING_SECONDS)
         async with one_of([self._folder / LOCKS / key], patience):
             if key in self._failures:
                 raise self._failures[key]
@@ -433,9 +420,8 @@ def _outputs(tree: Path, before: _Listing) -> tuple[list[str], list[str]]:
             if old is None:
                 added.append(path)
             elif stat.S_ISREG(old.st_mode) and stat.S_ISREG(now.st_mode):
-                edited += (
-                    [path] if (now.st_mtime, now.st_mode) != (old.st_mtime, old.st_mode) else []
-                )
+                is_same = (now.st_mtime, now.st_mode) == (old.st_mtime, old.st_mode)
+                edited += [] if is_same else [path]
         folders[:] = [name for name in folders if here + name in before and name != ".git"]
     return added, edited
 

@@ -11,7 +11,7 @@ import fnmatch
 import re
 import socket
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -54,6 +54,8 @@ _URL = re.compile(r"""https?://[^\s"'<>,|]+""")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _NAT64 = ip_network("64:ff9b::/96")
 _AZURE_HOST = ip_address("168.63.129.16")  # looks public, but serves a machine's own settings
+
+_Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 def is_public(text: str) -> bool:
@@ -158,24 +160,19 @@ class Proxy:
     async def _visit(self, client: socket.socket) -> None:
         reader, writer = await asyncio.open_connection(sock=client)
         try:
-            far_reader, far_writer = await self._forward(
-                await reader.readuntil(b"\r\n\r\n"), writer
-            )
+            head = await reader.readuntil(b"\r\n\r\n")
+            far_reader, far_writer = await self._forward(head, writer)
         except PermissionError:
             writer.write(b"HTTP/1.1 403 Not a public address\r\nContent-Length: 0\r\n\r\n")
         except (OSError, ValueError, EOFError, asyncio.LimitOverrunError):
             writer.write(b"HTTP/1.1 502 Cannot be reached\r\nContent-Length: 0\r\n\r\n")
         else:
-            try:
+            with closing(far_writer):
                 await asyncio.gather(_pump(reader, far_writer), _pump(far_reader, writer))
-            finally:
-                far_writer.close()
         finally:
             writer.close()
 
-    async def _forward(
-        self, head: bytes, client: asyncio.StreamWriter
-    ) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    async def _forward(self, head: bytes, client: asyncio.StreamWriter) -> _Streams:
         """Connect to the host that the request names, and hand the request on."""
         first, *headers = head.decode("latin-1").split("\r\n")[:-2]
         method, target, version = first.split(" ")
@@ -187,9 +184,8 @@ class Proxy:
         if upstream := self._upstream(url):
             with suppress(socket.gaierror):  # often only that proxy can look up outside names
                 await self._addresses(host, port)
-            far = await asyncio.open_connection(
-                *_endpoint(upstream), ssl=upstream.scheme == "https"
-            )
+            secure = upstream.scheme == "https"
+            far = await asyncio.open_connection(*_endpoint(upstream), ssl=secure)
             if login := unquote(upstream.netloc.rpartition("@")[0]).encode():
                 headers.append(f"Proxy-Authorization: Basic {base64.b64encode(login).decode()}")
             place = "[{}]:{}" if ":" in host else "{}:{}"
@@ -224,9 +220,7 @@ class Proxy:
         return addresses
 
 
-async def _first_to_answer(
-    addresses: list[str], port: int
-) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+async def _first_to_answer(addresses: list[str], port: int) -> _Streams:
     for address in addresses[:-1]:
         with suppress(OSError):
             return await asyncio.wait_for(asyncio.open_connection(address, port), 5)

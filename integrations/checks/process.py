@@ -9,8 +9,9 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -129,10 +130,8 @@ def _family(leader: int) -> dict[int, int]:
     children, sizes, found = defaultdict[int, list[int]](list), {}, list[int]()
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, IndexError):  # it has just ended
-            pid, fields = (
-                int(folder.name),
-                (folder / "stat").read_bytes().rpartition(b")")[2].split(),
-            )
+            pid = int(folder.name)
+            fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
             sizes[pid] = int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
             (found if int(fields[3]) == leader else children[int(fields[1])]).append(pid)
     for pid in found:
@@ -173,13 +172,9 @@ async def run_within(
     meter = await asyncio.to_thread(_Meter, limits, writes_in)
     async with _started(command, folder, environ, limits.document_bytes, pass_fds) as started:
         transport, output = started
-        watchers = [
-            asyncio.create_task(watcher)
-            for watcher in (
-                _exceeded(lambda: meter.check_processes(transport.get_pid()), 0.1, 0.5),
-                _exceeded(meter.check_disk, 1, 10),
-            )
-        ]
+        check_processes = partial(meter.check_processes, transport.get_pid())
+        checks = _exceeded(check_processes, 0.1, 0.5), _exceeded(meter.check_disk, 1, 10)
+        watchers = [asyncio.create_task(check) for check in checks]
         tasks = [asyncio.create_task(output.exited.wait()), *watchers]
         try:
             await asyncio.wait(tasks, timeout=limits.seconds, return_when=asyncio.FIRST_COMPLETED)
@@ -226,30 +221,18 @@ async def _started(
     try:
         yield transport, output
     finally:
-        await _end(transport, output)
+        with closing(transport):  # if this is cancelled too, the watcher ends what is left
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(transport.get_pid(), number)
+                await _within_grace(output.exited)
+            await _within_grace(output.drained)
 
 
-async def _end(transport: asyncio.SubprocessTransport, output: _Output) -> None:
-    try:
-        _signal(transport.get_pid(), signal.SIGTERM)
-        await _within(output.exited, GRACE_SECONDS)
-        _signal(transport.get_pid(), signal.SIGKILL)
-        await _within(output.exited, GRACE_SECONDS)
-        await _within(output.drained, GRACE_SECONDS)
-    finally:
-        transport.close()  # if this is cancelled too, the watcher ends what is left
-
-
-def _signal(group: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
-
-
-async def _within(event: asyncio.Event, seconds: float) -> bool:
+async def _within_grace(event: asyncio.Event) -> None:
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(GRACE_SECONDS):
             await event.wait()
-    return event.is_set()
 
 
 @asynccontextmanager

@@ -39,6 +39,7 @@ _MOUNT = (
 
 # Who lays a command's writes over a tree: bubblewrap from 0.11 on, or `mount` in a namespace.
 Overlay = Literal["bubblewrap", "mount"]
+Variables = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,12 @@ class Isolation(ABC):
     home: str  # its path in a tree
     overlays: Sequence[Overlay] = ()  # those worth a try
 
-    def __init__(self, config: Config, environ: Mapping[str, str]) -> None:
-        self.checks, self._environ = config.checks, environ
-        self.programs = Programs(config.checks, environ)
-        self._credentials = Credentials(config.checks.credentials, environ, own_variables(config))
+    def __init__(self, config: Config, environ: Variables) -> None:
+        checks = config.checks
+        self.config, self.checks, self._environ = config, checks, environ
+        self.programs = Programs(checks, environ)
+        self.limits = Limits(checks.timeout, checks.processes, checks.memory_mb, checks.disk_mb)
+        self._credentials = Credentials(checks.credentials, environ, own_variables(config))
 
     @abstractmethod
     def unusable(self) -> str | None:
@@ -79,13 +82,11 @@ class Isolation(ABC):
     def indexes(self) -> Indexes:
         return Indexes(self._environ)
 
-    async def run(self, script: str, copy: Copy, limits: Limits, env: Mapping[str, str]) -> Ended:
+    async def run(self, script: str, copy: Copy, limits: Limits, env: Variables) -> Ended:
         """Run a shell script with no network."""
         return await self._run(script, copy, limits, {**env, **self.checks.env}, None)
 
-    async def fetch(
-        self, script: str, copy: Copy, limits: Limits, env: Mapping[str, str], *, trusted: bool
-    ) -> Ended:
+    async def fetch(self, script: str, copy: Copy, env: Variables, *, trusted: bool) -> Ended:
         """Run a script with the network. A `trusted` one gets the credentials: `clear` its copy."""
         credentials = self._credentials if trusted else Credentials((), {})
         if problem := credentials.problem():
@@ -93,11 +94,10 @@ class Isolation(ABC):
         for name, text in self.indexes.files.items():
             (file := copy.tree / self.home / name).parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text)
-        env = {
-            n: v for n, v in {**env, **self.checks.env}.items() if n not in credentials.variables
-        }
+        given = {**env, **self.checks.env}
+        env = {name: value for name, value in given.items() if name not in credentials.variables}
         outer = self.indexes.variables | credentials.variables
-        ended = await self._run_online(script, copy, limits, env, outer)
+        ended = await self._run_online(script, copy, env, outer)
         return replace(ended, output=credentials.mask(ended.output))
 
     def clear(self, copy: Copy) -> None:
@@ -108,18 +108,16 @@ class Isolation(ABC):
             problem = f"Its files could not be cleared of credentials: {error.strerror}."
             raise SetupFailed(problem) from None
 
-    async def _run_online(
-        self, script: str, copy: Copy, limits: Limits, env: dict[str, str], outer: dict[str, str]
-    ) -> Ended:
-        return await self._run(script, copy, limits, env, outer)
+    async def _run_online(self, script: str, copy: Copy, env: Variables, outer: Variables) -> Ended:
+        return await self._run(script, copy, self.limits, env, outer)
 
     async def _run(
         self,
         script: str,
         copy: Copy,
         limits: Limits,
-        env: Mapping[str, str],
-        for_network: Mapping[str, str] | None,
+        env: Variables,
+        for_network: Variables | None,
         *descriptors: int,
     ) -> Ended:
         """`for_network` goes through the environment, as anyone can read a command's words.
@@ -154,7 +152,7 @@ class Isolation(ABC):
         }
 
 
-def isolation_for(config: Config, environ: Mapping[str, str]) -> Isolation:
+def isolation_for(config: Config, environ: Variables) -> Isolation:
     """The one that the config's `sandbox` names."""
     return (Bubblewrap if config.sandbox == "bubblewrap" else Wrapper)(config, environ)
 
@@ -165,7 +163,7 @@ class Bubblewrap(Isolation):
     home = "home"
     overlays = ("bubblewrap", "mount")
 
-    def __init__(self, config: Config, environ: Mapping[str, str]) -> None:
+    def __init__(self, config: Config, environ: Variables) -> None:
         super().__init__(config, environ)
         self.program = shutil.which("bwrap", path=environ.get("PATH", os.defpath))
 
@@ -202,22 +200,16 @@ class Bubblewrap(Isolation):
     def place_of(self, copy: Copy) -> str:
         return PLACE
 
-    async def _run_online(
-        self, script: str, copy: Copy, limits: Limits, env: dict[str, str], outer: dict[str, str]
-    ) -> Ended:
+    async def _run_online(self, script: str, copy: Copy, env: Variables, outer: Variables) -> Ended:
         given = {**outer, **env}
-        named = [
-            *self.checks.hosts,
-            *self.indexes.hosts,
-            *hosts_in(index_variables(given).values()),
-        ]
-        proxy = Proxy(named, {**self._environ, **given})
+        indexes = [*self.indexes.hosts, *hosts_in(index_variables(given).values())]
+        proxy = Proxy([*self.checks.hosts, *indexes], {**self._environ, **given})
         java = f"{env.get('JAVA_TOOL_OPTIONS', '')} {PROXY_VARIABLES['JAVA_TOOL_OPTIONS']}"
-        env = env | PROXY_VARIABLES | {"JAVA_TOOL_OPTIONS": java}
+        env = {**env, **PROXY_VARIABLES, "JAVA_TOOL_OPTIONS": java}
         async with proxy.serving() as descriptor:
             listen = shlex.join([str(PYTHON), "-IS", "-c", LISTEN, str(descriptor)])
             script = f"{listen} || exit; {script}"
-            ended = await self._run(script, copy, limits, env, outer, descriptor)
+            ended = await self._run(script, copy, self.limits, env, outer, descriptor)
         return replace(ended, notes=proxy.notes())
 
     def _ulimits(self, limits: Limits) -> str:
@@ -258,14 +250,8 @@ class Bubblewrap(Isolation):
         for path in self.programs.hidden:
             words += ["--tmpfs", path, "--remount-ro", path]
         if copy.overlay == "bubblewrap":
-            words += [
-                "--overlay-src",
-                folder / "under",
-                "--overlay",
-                copy.tree,
-                folder / "work",
-                PLACE,
-            ]
+            words += ["--overlay-src", folder / "under"]
+            words += ["--overlay", copy.tree, folder / "work", PLACE]
         else:
             words += ["--bind", folder / "merged" if copy.overlay else copy.tree, PLACE]
         words += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", f"{PLACE}/code", "--"]
@@ -281,7 +267,7 @@ class Wrapper(Isolation):
 
     home = "code/.council-home"  # a wrapper shows only the one folder
 
-    def __init__(self, config: Config, environ: Mapping[str, str]) -> None:
+    def __init__(self, config: Config, environ: Variables) -> None:
         super().__init__(config, environ)
         self._given = words = () if isinstance(config.sandbox, str) else config.sandbox
         self.program = shutil.which(words[0], path=self.programs.path) if words else None
