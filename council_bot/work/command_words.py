@@ -96,10 +96,8 @@ def as_id(name: str) -> str:
     return "F-" + name.lower().removeprefix("f-")
 
 
-def find_finding(
-    runs: Sequence[Run], name: str, *, dismissed_too: bool = False
-) -> tuple[Run, Finding]:
-    return find_in_each(runs, name, dismissed_too=dismissed_too)[0]
+def find_finding(runs: Sequence[Run], name: str) -> tuple[Run, Finding]:
+    return find_in_each(runs, name)[0]
 
 
 def find_in_each(

@@ -107,19 +107,10 @@ class _Reader:
         pieces: list[str] = []
         readable = {file.id for file in open_attachments(self.ticket, comments)}
         for file in reversed(self.ticket.attachments):
-            name, kind = self._name(file.name), kind_of(file)
             if file.id not in readable:  # even its name may say too much
                 self._skip(f"attachment {file.id}", RESTRICTED)
-            elif why := self._why_not(file, len(pieces)):
-                self._skip(name, why)
-            elif (content := self._download(file, name)) is None:
-                continue
-            elif kind == "image":
-                self._add_image(name, content)
-            elif is_text(content):
-                pieces.append(self._fit(name, decoded(content), each, f"Attachment {name}:"))
-            else:
-                self._skip(name, "the content is not text")
+            elif why := self._why_not(file, len(pieces)) or self._attach(file, pieces, each):
+                self._skip(self._name(file.name), why)
         return pieces[::-1]
 
     def _why_not(self, file: Attachment, text_files: int) -> str | None:
@@ -136,22 +127,24 @@ class _Reader:
             return f"the model has room for only {self.most_images} images"
         return None
 
-    def _download(self, file: Attachment, name: str) -> bytes | None:
+    def _attach(self, file: Attachment, pieces: list[str], most: int) -> str | None:
+        """Add the file to the pieces or to the images, or say why that failed."""
         try:
-            return self.services.tracker.download(file, MAX_ATTACHMENT_BYTES)
+            content = self.services.tracker.download(file, MAX_ATTACHMENT_BYTES)
         except LoginFailed:
             raise
         except (Refused, TooLarge) as error:
-            self._skip(name, str(error).rstrip("."))
-            return None
-
-    def _add_image(self, name: str, content: bytes) -> None:
+            return str(error).rstrip(".")
+        name, kind = self._name(file.name), kind_of(file)
         # The API refuses an image whose stated type is not its real one.
-        kind = next((k for start, k in _SIGNATURES.items() if content.startswith(start)), None)
-        if kind:
-            self.images.insert(0, Image(name, f"image/{kind}", content))
+        real = next((k for start, k in _SIGNATURES.items() if content.startswith(start)), None)
+        if kind == "image" and real:
+            self.images.insert(0, Image(name, f"image/{real}", content))
+        elif kind == "text" and is_text(content):
+            pieces.append(self._fit(name, decoded(content), most, f"Attachment {name}:"))
         else:
-            self._skip(name, "the content is not an image")
+            return f"the content is not {'an image' if kind == 'image' else 'text'}"
+        return None
 
     def _related(self, each: int) -> list[str]:
         pieces, waiting, seen = [], list(self.ticket.related), {self.ticket.key}
@@ -162,7 +155,9 @@ class _Reader:
             seen.add(relation.key)
             if len(seen) - 1 > MAX_RELATED:
                 self._skip(relation.key, f"the bot reads only {MAX_RELATED} related issues")
-            elif issue := self._issue(relation.key):
+            elif isinstance(issue := self._issue(relation.key), str):
+                self._skip(relation.key, issue)
+            else:
                 head = f"Related issue, as background ({self._name(relation.name)}):"
                 pieces.append(self._fit(relation.key, _text_of(issue), each, head))
                 if relation.is_parent:  # a sub-task's epic is its parent's parent
@@ -170,22 +165,18 @@ class _Reader:
                     waiting[:0] = [Relation(key, f"parent of {issue.key}", True) for key in above]
         return pieces
 
-    def _issue(self, key: str) -> Ticket | None:
+    def _issue(self, key: str) -> Ticket | str:
+        """The issue, or why it may not be read."""
         try:
             issue = self.services.tracker.ticket(key)
         except LoginFailed:
             raise
         except Refused:
-            self._skip(key, "the bot's account may not see it")
-            return None
+            return "the bot's account may not see it"
         # By its project and not by the link's key, which stays valid when an issue is moved.
         if issue.project not in self.services.config.projects:
-            self._skip(key, OTHER_PROJECT)
-            return None
-        if is_closed_to_models(self.services, issue):
-            self._skip(key, SECURED)
-            return None
-        return issue
+            return OTHER_PROJECT
+        return SECURED if is_closed_to_models(self.services, issue) else issue
 
     def _fit(self, name: str, text: str, most: int, head: str = "") -> str:
         """Text under a head is quoted, so that it cannot pass for another person's comment."""

@@ -94,9 +94,10 @@ def notes_on_runs(runner: Runner | None) -> list[str]:
     """What could not run, and what the copies lacked, for the report. Ask after the last run."""
     if not isinstance(runner, ReviewersRunner):
         return []
+    causes = Counter((side, cause) for (side, _), cause in runner.not_run.items())
     notes = [
         f"The reviewers could not run {counted(number, 'command')} on the {side}, because {cause}"
-        for (side, cause), number in Counter(runner.not_run.values()).items()
+        for (side, cause), number in causes.items()
     ]
     return [*notes, *runner.lacks]
 
@@ -139,7 +140,7 @@ class ReviewersRunner:
 
     copies: Copies
     masker: Masker
-    not_run: dict[tuple[Side, str], tuple[Side, str]] = field(default_factory=dict)  # with causes
+    not_run: dict[tuple[Side, str], str] = field(default_factory=dict)  # each command's cause
     lacks: list[str] = field(default_factory=list)
     _installed: dict[Side, Source] = field(default_factory=dict)
 
@@ -153,13 +154,10 @@ class ReviewersRunner:
         except (SetupFailed, SandboxFailed) as failure:
             cause = f"{str(failure)[0].lower()}{str(failure)[1:]} Its output ended with: "
             cause += last_words(failure.output, self.masker)
-            self.not_run[side, command] = (side, cause)
+            self.not_run[side, command] = cause
             raise Refused(f"Nothing can run on the {side}, because {cause}") from None
         except (NoSlot, asyncio.CancelledError) as error:
-            self.not_run[side, command] = (
-                side,
-                _NO_SLOT if isinstance(error, NoSlot) else _OUT_OF_TIME,
-            )
+            self.not_run[side, command] = _NO_SLOT if isinstance(error, NoSlot) else _OUT_OF_TIME
             raise
         self.not_run.pop((side, command), None)
         # Masked before it is cut, as half of a secret would not be recognised.
