@@ -102,12 +102,16 @@ class Backtest(BaseModel):
     notes: list[str] = []
 
     @property
+    def results(self) -> list[Result]:
+        return [result for trial in self.trials for result in trial.results]
+
+    @property
     def cost_usd(self) -> float:
-        return sum(result.cost_usd for trial in self.trials for result in trial.results)
+        return sum(result.cost_usd for result in self.results)
 
     @property
     def started(self) -> bool:
-        return any(result.run for trial in self.trials for result in trial.results)
+        return any(result.run for result in self.results)
 
     @property
     def most_usd(self) -> float:

@@ -18,6 +18,12 @@ from council_bot.reports.text import safe
 from workers.cli import BacktestFormat, Format
 from workers.credentials import masked
 
+if TYPE_CHECKING:
+    from workers.cli.session import Session
+    from workers.wiring import Wiring
+
+LOOPBACK = "127.0.0.1"
+
 
 def option(help: str, metavar: str | None = None, **limits: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, **limits)
@@ -60,13 +66,6 @@ def names(values: list[str] | None) -> tuple[str, ...]:
     return tuple(name for value in values or () for name in value.replace(",", " ").split())
 
 
-if TYPE_CHECKING:
-    from workers.wiring import Wiring
-
-ERROR = 2
-GC_THRESHOLD = 100_000
-LOOPBACK = "127.0.0.1"
-
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
@@ -91,8 +90,23 @@ def wired(config: Path | None) -> "Wiring":
     return Wiring(os.environ, config)
 
 
+def session_of(config: Path | None, form: Format, **given: Any) -> "Session":
+    """Each value goes to the field of its name, in the options or in their flags."""
+    from pydantic import ValidationError
+
+    from workers.cli.session import CommandOptions, Session
+
+    try:
+        options = CommandOptions.model_validate(given | {"flags": given})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise ConfigError(f"--{fault['loc'][-1]} {fault['input']}: {fault['msg']}.") from None
+    return Session(wired(config), options, form)
+
+
 @app.command()
 def review(
+    command: typer.Context,
     target: Annotated[
         list[str] | None,
         typer.Argument(
@@ -150,39 +164,21 @@ def review(
     there is an error.
     """
     from workers.cli.review import run_review
-    from workers.cli.session import CommandOptions
 
     if staged and (committed or pre_push):
         raise ConfigError("--staged does not go with --committed or --pre-push. Choose one.")
     reads = "staged" if staged else "committed" if committed or pre_push else "work tree"
-    options = CommandOptions.checked(
-        target=target[0] if target else None,
-        more_paths=(target or [])[1:],
-        reads=reads,
-        flags={
-            "preset": preset,
-            "protocol": protocol,
-            "depth": depth,
-            "members": names(members),
-            "lead": lead,
-            "threshold": threshold,
-            "scoring": scoring,
-            "timeout": timeout,
-            "output": output,
-            "fail_on": fail_on,
-            "fresh": fresh,
-            "plan_only": dry_run and not no_model,
-        },
-        changed_only=changed_only or diff_base is not None or reads != "work tree",
-        diff_base=diff_base,
-        sarif=[path.absolute() for path in sarif or ()],
-        no_model=no_model,
-        dry_run=dry_run,
-        post=post,
-        auto_fix=auto_fix,
-        fix_dry_run=fix_dry_run,
-    )
-    raise typer.Exit(run_review(wired(config), options, form, resume, pre_push))
+    # A flag sets the option of its name, except for these, which are worked out.
+    given = command.params | {
+        "target": target[0] if target else None,
+        "more_paths": (target or [])[1:],
+        "reads": reads,
+        "members": names(members),
+        "plan_only": dry_run and not no_model,
+        "changed_only": changed_only or diff_base is not None or reads != "work tree",
+        "sarif": [path.absolute() for path in sarif or ()],
+    }
+    raise typer.Exit(run_review(session_of(**given).resuming("review", resume), pre_push))
 
 
 @app.command()
@@ -208,18 +204,19 @@ def iterate(
     For a path, it edits your files, and commits nothing.
     """
     from workers.cli.iterate import run_iterate
-    from workers.cli.session import CommandOptions
 
-    options = CommandOptions.checked(
+    session = session_of(
+        config,
+        form,
         target=target,
-        flags={"preset": preset},
+        preset=preset,
         changed_only=changed_only or diff_base is not None,
         diff_base=diff_base,
         no_model=no_model,
         post=not dry_run,
         words=" ".join(words or ()),
     )
-    raise typer.Exit(run_iterate(wired(config), options, form, resume))
+    raise typer.Exit(run_iterate(session, resume))
 
 
 @app.command()
@@ -237,16 +234,11 @@ def ship(
     resume: ResumeOption = None,
 ) -> None:
     """Take a ticket from its description to a reviewed pull request."""
-    from workers.cli.session import CommandOptions
     from workers.cli.ship import run_ship
 
-    flags = {"plan_only": dry_run and not no_model}
-    options = CommandOptions.checked(
-        target=key, flags=flags, no_model=no_model, dry_run=dry_run, post=True
-    )
-    raise typer.Exit(
-        run_ship(wired(config), options, " ".join(repository or ()), resume, words or ())
-    )
+    flags = {"no_model": no_model, "dry_run": dry_run, "plan_only": dry_run and not no_model}
+    session = session_of(config, "text", target=key, post=True, **flags).resuming("ship", resume)
+    raise typer.Exit(run_ship(session, names(repository), words or ()))
 
 
 @app.command()
@@ -338,12 +330,10 @@ def backtest(
     config: ConfigOption = None,
 ) -> None:
     """Show which of your past bugs the council would have caught."""
-    from workers.cli.backtest import BacktestOptions, run_backtest
+    from workers.cli.backtest import BacktestCommand
 
-    options = BacktestOptions(
-        path, since, limit, controls, names(preset), max_usd, dry_run, resume, tuple(overrule or ())
-    )
-    run_backtest(wired(config), options, form)
+    asked = path, since, limit, controls, names(preset), max_usd, dry_run, resume, overrule or ()
+    BacktestCommand(wired(config), *asked).run(form)
 
 
 @app.command()
@@ -449,7 +439,7 @@ def demo(
 
 def main() -> None:
     # Imports make a million long-lived objects. Sweeping them then and at exit only costs time.
-    gc.set_threshold(GC_THRESHOLD)
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a narrow encoding must not cost a paid review
@@ -466,4 +456,4 @@ def main() -> None:
 def _fail(message: str) -> None:
     said = safe(masked(message, os.environ))
     print(f"error: {said} (council-bot {__version__})", file=sys.stderr)
-    sys.exit(ERROR)
+    sys.exit(2)

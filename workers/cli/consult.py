@@ -14,21 +14,19 @@ from council_bot.work.review_input import with_repository_config
 from council_bot.work.running import Standalone, running
 from integrations.git.local import local_files
 from workers.cli.output import progress, show
-from workers.cli.session import CommandOptions, council_in_clone, run_async, services_for
+from workers.cli.session import Session
 from workers.wiring import Wiring
-
-EXIT_WORDS = ("exit", "quit")
 
 
 def run_consult(wiring: Wiring, question: str | None, members: Sequence[str]) -> int:
     if question is not None and not question.strip():
         raise ConfigError("The question is empty. Give one, or leave it out to be prompted.")
-    options = CommandOptions()
+    session = Session(wiring)
     files, trusted = local_files(Path.cwd())
-    council = council_in_clone(wiring.config, Path.cwd())
+    _, council = session.settings_in(Path.cwd())
     council, _ = with_repository_config(council, trusted)
     plan = consultation_plan(council, members)
-    services = services_for(wiring, options)
+    services = session.services()
 
     async def ask(text: str) -> bool:
         text = text.encode(errors="replace").decode()  # a terminal can hand over half a character
@@ -48,7 +46,7 @@ def run_consult(wiring: Wiring, question: str | None, members: Sequence[str]) ->
         return run.state == "done"
 
     questions = [question] if question else _prompts()
-    answered = [run_async(wiring, options, ask(text)) for text in questions]
+    answered = [session.run(ask(text)) for text in questions]
     return 0 if all(answered) else 2
 
 
@@ -57,7 +55,7 @@ def _prompts() -> Iterator[str]:
     while True:
         print("council> ", end="", file=sys.stderr, flush=True)
         line = sys.stdin.readline()
-        if not line or line.strip().lower() in EXIT_WORDS:
+        if not line or line.strip().lower() in ("exit", "quit"):
             return
         if line.strip():
             yield line.strip()

@@ -70,8 +70,7 @@ class _Skipped(Exception):
 
 def _needs(missing: Sequence[str]) -> None:
     """Skips the rest of the check if anything is missing."""
-    if missing:
-        raise _Skipped(f"needs {', '.join(missing)}")
+    _needed(not missing, ", ".join(missing))
 
 
 def _needed(value: _T | None, what: str) -> _T:
@@ -135,10 +134,9 @@ class _Doctor:
         for settings, names in used:
             self.check_forge(settings, names)
         self.check_leads()
-        if self.loaded:
+        with self.check("model"):
+            _needed(self.loaded, SOUND_CONFIG)
             self.check_models()
-        else:
-            self.say("skip", f"needs {SOUND_CONFIG}", "model")
         self.check_machine()
         self.check_settings()
         if with_checks:
@@ -351,9 +349,8 @@ class _Doctor:
                 self.say("warn", warning, f"settings of {name}")
             if checks.credentials:
                 with self.check(f"credentials of {name}"):
-                    given = Credentials(
-                        checks.credentials, self.environ, own_variables(self.config)
-                    )
+                    own_names = own_variables(self.config)
+                    given = Credentials(checks.credentials, self.environ, own_names)
                     self.judge("FAIL", given.problem(), "all set")
 
     def run_checks(self) -> None:
@@ -395,13 +392,17 @@ class _Doctor:
             if problem := services.sandbox.unusable():
                 raise ConfigError(problem)
             asyncio.run(self.run_in(copies, commands, branch, setup))
-        if not council.auto_fix.all_checks:
+        if not commands:
             self.say("warn", f"The bot will push no fix here, because {NO_CHECKS}.")
 
     async def run_in(
         self, copies: Copies, commands: Sequence[str], branch: str, setup: Setup
     ) -> None:
         masker, began = self.wiring.masker, time.monotonic()
+
+        def passed(what: str) -> None:
+            self.say("ok", f"{what} passed on {branch} in {time.monotonic() - began:.0f} s")
+
         try:
             notes = (await copies.run("true", check=True)).notes
         except (SetupFailed, SandboxFailed) as failure:
@@ -410,14 +411,12 @@ class _Doctor:
         for note in notes:
             self.say("warn", masker.mask(note))
         if setup.fetch and not (setup.optional and notes):  # a note may say that it failed
-            self.say(
-                "ok", f"the setup command passed on {branch} in {time.monotonic() - began:.0f} s"
-            )
+            passed("the setup command")
         for command in commands:
             began, name = time.monotonic(), f"`{masker.mask(command)}`"
             ended = await copies.run(command, check=True)
             if ended.code == 0:
-                self.say("ok", f"{name} passed on {branch} in {time.monotonic() - began:.0f} s")
+                passed(name)
             else:
                 remedy = "Make it pass, or correct the command"
                 ending = f"Its output ended with: {last_words(ended.output, masker)}"

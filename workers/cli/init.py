@@ -5,16 +5,15 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from council_bot.config.load import read_config
 from council_bot.config.operator import Config, ForgeSettings, Project
 from council_bot.config.values import nearest
-from council_bot.domain.ticket import Status, resolve_status
+from council_bot.domain.ticket import resolve_status
 from council_bot.errors import ConfigError
 from council_bot.members.catalogue import Catalogue
 from council_bot.ports import Tracker
@@ -33,7 +32,6 @@ TRIES = 3
 SHOWN_PROJECTS = 30  # a screenful; a large site has thousands
 
 Value = TypeVar("Value")
-DEFAULT_NAME = "council-config.yaml"
 
 CONFIG = """\
 # The operator's config for council-bot. Name it with COUNCIL_CONFIG or --config.
@@ -88,7 +86,7 @@ class InitFlags:
 
 
 def run_init(wiring: Wiring, given: InitFlags) -> None:
-    path = Path(wiring.environ.get("COUNCIL_CONFIG", DEFAULT_NAME)).expanduser().absolute()
+    path = Path(wiring.environ.get("COUNCIL_CONFIG", "council-config.yaml")).expanduser().absolute()
     if os.path.lexists(path):
         raise ConfigError(
             f"{path} exists, and init overwrites nothing. Edit it, or name another with --config."
@@ -102,10 +100,9 @@ def run_init(wiring: Wiring, given: InitFlags) -> None:
         tracker.whoami()
     project = ask_project(tracker, given.project)
     status = ask_status(tracker, project, given.status)
-    found = _with_own_tokens(list(ask_repositories(given)))
+    found = list(ask_repositories(given))
     leads = ask_leads(given, list(dict.fromkeys(forge.url for forge, _ in found)))
-    read_images = ask_read_images(given)
-    text = _config_text(project, status, found, leads, read_images)
+    text = _config_text(project, status, found, leads, ask_read_images(given))
     if masked(text, wiring.environ) != text:
         raise ConfigError("An answer holds one of the bot's tokens. Run init again without it.")
     wiring.config = read_config(text.encode(), str(path), Catalogue)
@@ -178,14 +175,13 @@ def ask_status(tracker: Tracker | None, project: str, given: str | None) -> str:
         progress(f"  {', '.join(names)}")
     likely = [name for name in names if name.casefold() == usual.casefold()]
     likely = likely or [name for name in names if "review" in name.casefold()]
-    default = likely[0] if len(likely) == 1 else None
-    return ask(question, "--status", given, partial(_status, statuses, project), default)
 
+    def read(answer: str) -> str:
+        chosen = resolve_status(answer, statuses, project)
+        same_name = sum(status.name.casefold() == chosen.name.casefold() for status in statuses)
+        return chosen.id if same_name > 1 else chosen.name
 
-def _status(statuses: Sequence[Status], project: str, answer: str) -> str:
-    chosen = resolve_status(answer, statuses, project)
-    same_name = [status for status in statuses if status.name.casefold() == chosen.name.casefold()]
-    return chosen.id if len(same_name) > 1 else chosen.name
+    return ask(question, "--status", given, read, likely[0] if len(likely) == 1 else None)
 
 
 def ask_repositories(given: InitFlags) -> Iterator[tuple[ForgeSettings, str]]:
@@ -195,21 +191,17 @@ def ask_repositories(given: InitFlags) -> Iterator[tuple[ForgeSettings, str]]:
     forges: dict[str, ForgeSettings] = {}
     for address in ask(question, "--repository", flagged, _addresses):
         if address.origin not in forges:
-            forges[address.origin] = _ask_forge(address, given)
+            forges[address.origin] = _with_own_token(_ask_forge(address, given), forges.values())
         forge = forges[address.origin]
         yield forge, address.repository(forge.kind, forge.url)
 
 
-def _with_own_tokens(found: Found) -> Found:
+def _with_own_token(forge: ForgeSettings, earlier: Iterable[ForgeSettings]) -> ForgeSettings:
     """Each further host of a kind gets a variable of its own, so that no token goes to two."""
-
-    def own(forge: ForgeSettings) -> ForgeSettings:
-        hosts = list(dict.fromkeys(each.url for each, _ in found if each.kind == forge.kind))
-        place = hosts.index(forge.url)
-        variable = f"{secret_variables(forge)[0]}_{place + 1}"
-        return forge.model_copy(update={"token_env": variable}) if place else forge
-
-    return [(own(forge), name) for forge, name in found]
+    hosts = dict.fromkeys(each.url for each in (*earlier, forge) if each.kind == forge.kind)
+    place = list(hosts).index(forge.url)
+    variable = f"{secret_variables(forge)[0]}_{place + 1}"
+    return forge.model_copy(update={"token_env": variable}) if place else forge
 
 
 def ask_leads(given: InitFlags, forge_urls: Sequence[str]) -> dict[str, list[str]]:
@@ -264,11 +256,7 @@ def _kind(answer: str) -> str:
 
 
 def _config_text(
-    project: str,
-    status: str,
-    found: Found,
-    leads: Mapping[str, list[str]],
-    read_images: bool,
+    project: str, status: str, found: Found, leads: Mapping[str, list[str]], read_images: bool
 ) -> str:
     urls = {f"{forge.url}/{name}": (forge, name) for forge, name in found}
     forges = {forge.url: forge for forge, _ in found}.values()

@@ -12,7 +12,7 @@ from council_bot.fix.pull_requests import Iteration
 from council_bot.fix.round import fix_round
 from council_bot.fix.tasks import mechanical
 from council_bot.fix.work_tree import LocalIteration, LocalTarget, fix_in_place
-from council_bot.reports.words import TicketOutcome
+from council_bot.reports.words import TicketOutcome, verdict_of
 from council_bot.review.publishing import ReviewResult
 from council_bot.work.command_words import IterateWords, iterate_words
 from council_bot.work.context import RunContext
@@ -22,39 +22,28 @@ from council_bot.work.subject import Subject
 from integrations.git.local import LocalCheckout, local_checkout
 from workers.cli import Format
 from workers.cli.output import exit_code, progress, show_outcome, show_plain
-from workers.cli.session import (
-    CommandOptions,
-    in_clone,
-    open_target,
-    run_async,
-    services_for,
-    stored_run,
-)
-from workers.wiring import Wiring
+from workers.cli.session import CommandOptions, Session
 
 
-def run_iterate(wiring: Wiring, options: CommandOptions, form: Format, resume: str | None) -> int:
+def run_iterate(session: Session, resume: str | None) -> int:
     """Here `options.post` is off in a dry run, which does all but write."""
-    resumed = stored_run(wiring.archive, resume, "iterate") if resume else None
-    if options.words:
-        masked = wiring.masker.mask(options.words)
-        options = options.model_copy(update={"words": masked})
-    if resumed:
-        options = options.resuming(resumed)
+    if session.options.words:
+        session = session.with_options(words=session.wiring.masker.mask(session.options.words))
+    session = session.resuming("iterate", resume)
+    options, resumed = session.options, session.resumed
     words = iterate_words([options.words])
     if options.kind == "path":
-        return _iterate_path(wiring, options, form, resumed, words)
+        return _iterate_path(session, words)
     # A dry run's round is over though nothing was pushed, so a real run cannot go on from it.
     key = resumed.comment_key if resumed and resumed.options.get("post") == options.post else None
-    context, linked = open_target(wiring, options)
+    context, linked = session.open_target(session.services())
     if not linked.ready:
         raise ConfigError(linked.why_none(context.the_ticket.key))
     context = replace(context, comment_key=key or context.comment_key)
     if options.kind == "pull" and not words.pulls:
         words = replace(words, pulls=(linked.ready[0].ref.label,))
     with Subject.leased(context, linked) as subject:
-        iteration = Iteration.asked_for(subject, words)
-        return run_async(wiring, options, _iterate_pulls(iteration, form))
+        return session.run(_iterate_pulls(Iteration.asked_for(subject, words), session.form))
 
 
 async def _iterate_pulls(iteration: Iteration, form: Format) -> int:
@@ -68,27 +57,25 @@ async def _iterate_pulls(iteration: Iteration, form: Format) -> int:
     return exit_code(result.outcome)
 
 
-def _iterate_path(
-    wiring: Wiring, options: CommandOptions, form: Format, resumed: Run | None, words: IterateWords
-) -> int:
+def _iterate_path(session: Session, words: IterateWords) -> int:
+    options, resumed = session.options, session.resumed
     if words.pulls:
         raise ConfigError(
             f"A path has no pull request. To fix {words.pulls[0]}, make it the target."
         )
-    path, services = Path(options.target or ".").absolute(), services_for(wiring, options)
+    path, services = Path(options.target or ".").absolute(), session.services()
 
     def read() -> LocalTarget:
         local = local_checkout(path, changed_only=options.changed_only, diff_base=options.diff_base)
-        own, council = in_clone(services, local.root)
-        inputs = ReviewInput(own, local.checkout, council, options.flags)
-        return LocalTarget(inputs, local.tree)
+        own, council = session.in_clone(services, local.root)
+        return LocalTarget(ReviewInput(own, local.checkout, council, options.flags), local.tree)
 
     stored = options.model_copy(update={"target": str(path), "post": False}).model_dump(mode="json")
     unfinished = resumed if resumed and resumed.state != "done" else None
     iteration = LocalIteration(read, str(path), stored, options.post, unfinished, words=words)
-    outcome = run_async(wiring, options, iteration.run()).outcome
+    outcome = session.run(iteration.run()).outcome
     outcome.set_total([*iteration.reviews, *iteration.rounds])
-    _show(outcome, iteration.rounds, iteration, form)
+    _show(outcome, iteration.rounds, iteration, session.form)
     return exit_code(outcome)
 
 
@@ -104,16 +91,11 @@ def _show(outcome: TicketOutcome, rounds: list[Run], loop: FixLoop[Any], form: F
     show_outcome(outcome, form)
 
 
-async def fix_work_tree(
-    wiring: Wiring, options: CommandOptions, inputs: ReviewInput, run: Run, local: LocalCheckout
-) -> None:
-    assert run.verdict
-    tasks, skipped = mechanical(run.verdict.findings, inputs.source, inputs.council.auto_fix)
+async def fix_work_tree(inputs: ReviewInput, run: Run, local: LocalCheckout, write: bool) -> None:
+    tasks, skipped = mechanical(verdict_of(run).findings, inputs.source, inputs.council.auto_fix)
     run.patch = Patch()
     if tasks:
-        write = not options.fix_dry_run
-        target = LocalTarget(inputs, local.tree)
-        await fix_in_place(target, run, tasks, write=write, tested=write)
+        await fix_in_place(LocalTarget(inputs, local.tree), run, tasks, write=write, tested=write)
         run.notes += report.checks(run)
         if run.patch.has("applied"):
             run.notes.append("The verdict and its line numbers are from before the fixes.")

@@ -7,18 +7,17 @@ import signal
 import threading
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 from uuid import uuid4
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from council_bot.archive import Archive
 from council_bot.config.council import Council
 from council_bot.config.load import REPOSITORY_CONFIG, layered, read_repository_config
-from council_bot.config.operator import Config, ForgeSettings, RepositorySettings
+from council_bot.config.operator import ForgeSettings, RepositorySettings
 from council_bot.config.reader import MAX_BYTES
 from council_bot.council.plan import Flags
 from council_bot.domain.pull_request import PullRef, PullRequest
@@ -26,13 +25,13 @@ from council_bot.domain.run import Reads, Run
 from council_bot.errors import Cancelled, ConfigError
 from council_bot.ports import Analyzer, Checkout
 from council_bot.work.context import RunContext
-from council_bot.work.forges import Forges
 from council_bot.work.guard import Guard
 from council_bot.work.review_input import ReviewInput
 from council_bot.work.services import Services
 from council_bot.work.subject import LinkedPulls, find_pulls, repositories_of
 from integrations.checks.programs import why_not_blind
 from integrations.git.command import GitCommand
+from workers.cli import Format
 from workers.cli.address import read_address
 from workers.cli.output import progress
 from workers.wiring import Wiring, read_file
@@ -43,6 +42,7 @@ FIXED_FOR_A_RUN = (
     *("preset", "protocol", "depth", "members", "lead", "threshold", "scoring"),
     *("changed_only", "diff_base", "sarif", "no_model"),
 )
+TO_CONTINUE = "`council-bot history` lists the run, and --resume continues it."
 _T = TypeVar("_T")
 
 
@@ -64,14 +64,6 @@ class CommandOptions(BaseModel, frozen=True):
     auto_fix: bool = False
     fix_dry_run: bool = False
     words: str = ""  # what follows iterate's target, with secrets masked
-
-    @classmethod
-    def checked(cls, **values: Any) -> "CommandOptions":
-        try:
-            return cls(**values)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise ConfigError(f"--{fault['loc'][-1]} {fault['input']}: {fault['msg']}.") from None
 
     @property
     def calls_a_model(self) -> bool:
@@ -97,6 +89,8 @@ class CommandOptions(BaseModel, frozen=True):
     def resuming(self, run: Run) -> "CommandOptions":
         """The run's stored options, with this command's timeout and its flags for writing."""
         stored = CommandOptions.model_validate(run.options)
+        if run.kind == "ship" and self.target and self.target.upper() != run.ticket:
+            raise ConfigError(f"Run {run.id} is about {run.ticket}. Leave the key out.")
         self._check_against(stored, run.id)
         changes = {name: getattr(self.flags, name) for name in ("timeout", "fail_on")}
         given = {name: value for name, value in changes.items() if value}
@@ -129,76 +123,113 @@ class CommandOptions(BaseModel, frozen=True):
                 )
 
 
-def stored_run(archive: Archive, run_id: str, kind: str) -> Run:
-    run = archive.load(run_id.strip())
-    if run is None or run.kind != kind:
-        raise ConfigError(f"No {kind} run has the id {run_id}. `council-bot history` lists them.")
-    return run
+@dataclass(frozen=True)
+class Session:
+    """One command at work: what it was asked for, and how it shows its result."""
 
+    wiring: Wiring
+    options: CommandOptions = field(default_factory=CommandOptions)
+    form: Format = "text"
+    resumed: Run | None = None
 
-def services_for(
-    wiring: Wiring, options: CommandOptions, analyzers: Sequence[Analyzer] = ()
-) -> Services:
-    wiring.tidy()  # at the start, so that a command that fails or is stopped has done it too
-    return wiring.services(progress, with_model=options.calls_a_model, analyzers=analyzers)
+    def with_options(self, **changes: object) -> Self:
+        return replace(self, options=self.options.model_copy(update=changes))
 
+    def resuming(self, kind: str, run_id: str | None) -> Self:
+        if not run_id:
+            return self
+        run = self.wiring.archive.load(run_id.strip())
+        if run is None or run.kind != kind:
+            raise ConfigError(
+                f"No {kind} run has the id {run_id}. `council-bot history` lists them."
+            )
+        return replace(self, options=self.options.resuming(run), resumed=run)
 
-def sarif_files(options: CommandOptions, root: Path | None) -> list[Analyzer]:
-    if not options.sarif:
-        return []
-    from integrations.analyzers.sarif import MAX_BYTES, SarifFile
-
-    return [
-        SarifFile(read_file(path, MAX_BYTES, "The SARIF file"), str(path), root)
-        for path in options.sarif
-    ]
-
-
-def open_target(
-    wiring: Wiring,
-    options: CommandOptions,
-    analyzers: Sequence[Analyzer] = (),
-    build_in: str | None = None,
-    *,
-    closed_too: bool = False,
-) -> tuple[RunContext, LinkedPulls]:
-    """The work on a ticket or on one pull request, and the pull requests that it covers."""
-    assert options.target
-    services = services_for(wiring, options, analyzers)
-    guard = Guard(writes=options.post and not options.dry_run)
-    stored = options.model_dump(mode="json")
-    context = RunContext(services, guard, f"cli-{uuid4().hex[:10]}", options.flags, options=stored)
-    if options.kind != "ticket":
-        ref, linked = _pull_ref(services, options.target), LinkedPulls()
-        pull = services.forges.of(ref).pull(ref)
-        if pull.state != "open" and closed_too:
-            linked.add(pull)
-            return context, linked
-        if pull.state != "open":
-            raise ConfigError(f"{ref.label} is {pull.state}. Name a pull request that is open.")
-        linked.add(pull.model_copy(update={"draft": False}))  # named outright, a draft is wanted
-        return _with_repository_settings(context, linked, build_in), linked
-    context = replace(context, ticket=services.tracker.ticket(options.target.upper()))
-    if guard.writes and context.project.shadow:
-        raise ConfigError(
-            f"The project {context.the_ticket.project} is in shadow mode, which writes nothing. "
-            "Set `shadow: false` for it, or leave the writing out."
+    def services(self, sarif: Sequence[Analyzer] = ()) -> Services:
+        self.wiring.tidy()  # at the start, so that a command that fails or is stopped has done it
+        return self.wiring.services(
+            progress, with_model=self.options.calls_a_model, analyzers=sarif
         )
-    linked = find_pulls(context)
-    return _with_repository_settings(context, linked, build_in), linked
+
+    def sarif_files(self, root: Path | None) -> list[Analyzer]:
+        if not self.options.sarif:
+            return []
+        from integrations.analyzers.sarif import MAX_BYTES, SarifFile
+
+        return [
+            SarifFile(read_file(path, MAX_BYTES, "The SARIF file"), str(path), root)
+            for path in self.options.sarif
+        ]
+
+    def open_target(
+        self, services: Services, build_in: str | None = None, *, closed_too: bool = False
+    ) -> tuple[RunContext, LinkedPulls]:
+        """The work on a ticket or on one pull request, and the pull requests that it covers."""
+        options, target = self.options, str(self.options.target)
+        guard = Guard(writes=options.post and not options.dry_run)
+        key, stored = f"cli-{uuid4().hex[:10]}", options.model_dump(mode="json")
+        context = RunContext(services, guard, key, options.flags, options=stored)
+        if options.kind == "ticket":
+            context = replace(context, ticket=services.tracker.ticket(target.upper()))
+            if guard.writes and context.project.shadow:
+                raise _in_shadow(f"project {context.the_ticket.project}")
+            linked = find_pulls(context)
+        else:
+            ref, linked = _pull_ref(services, target), LinkedPulls()
+            pull = services.forges.of(ref).pull(ref)
+            if pull.state != "open" and closed_too:
+                linked.add(pull)
+                return context, linked
+            if pull.state != "open":
+                raise ConfigError(f"{ref.label} is {pull.state}. Name a pull request that is open.")
+            linked.add(pull.model_copy(update={"draft": False}))  # named outright, it is wanted
+        context = context.in_repositories(repositories_of(context, linked, build_in))
+        if guard.writes and not context.guard.writes:
+            url = next(settings.match for settings in context.repositories if settings.shadow)
+            raise _in_shadow(f"repository {url}")
+        return context, linked
+
+    def run(self, work: Coroutine[Any, Any, _T], to_continue: str = TO_CONTINUE) -> _T:
+        """Runs the work so that Ctrl-C and SIGTERM cancel it, and closes the model's sockets."""
+
+        async def main() -> _T:
+            task = asyncio.current_task()
+            if task and threading.current_thread() is threading.main_thread():
+                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+            try:
+                return await work
+            finally:
+                if self.options.calls_a_model:
+                    await self.wiring.model.close()
+
+        try:
+            return asyncio.run(main())
+        except (KeyboardInterrupt, asyncio.CancelledError) as stop:
+            by = "Ctrl-C" if isinstance(stop, KeyboardInterrupt) else "SIGTERM"
+            raise Cancelled(
+                f"Stopped by {by}. The answers so far are kept. {to_continue}"
+            ) from None
+
+    def in_clone(self, services: Services, root: Path) -> tuple[Services, Council]:
+        """With the settings for the repository that `origin` names. No forge is asked."""
+        settings, council = self.settings_in(root)
+        return services.with_settings(settings) if settings else services, council
+
+    def settings_in(self, root: Path) -> tuple[RepositorySettings | None, Council]:
+        """Those of `in_clone`, for a command that has no services yet."""
+        config = self.wiring.config
+        if not (config.has_repository_settings and (url := _origin_of(root, config.forges))):
+            return None, config.council
+        forges = self.wiring.forges(logged_in=False)
+        settings = forges.settings(config, forges.repository(url))
+        return settings, layered(config.council, settings.council)
 
 
-def _with_repository_settings(
-    context: RunContext, linked: LinkedPulls, build_in: str | None
-) -> RunContext:
-    scoped = context.in_repositories(repositories_of(context, linked, build_in))
-    if context.guard.writes and not scoped.guard.writes:
-        url = next(settings.match for settings in scoped.repositories if settings.shadow)
-        raise ConfigError(
-            f"The repository {url} is in shadow mode, which writes nothing. "
-            "Set `shadow: false` for it, or leave the writing out."
-        )
-    return scoped
+def _in_shadow(what: str) -> ConfigError:
+    return ConfigError(
+        f"The {what} is in shadow mode, which writes nothing. "
+        "Set `shadow: false` for it, or leave the writing out."
+    )
 
 
 def _pull_ref(services: Services, target: str) -> PullRef:
@@ -214,56 +245,7 @@ def _pull_ref(services: Services, target: str) -> PullRef:
     )
 
 
-def run_async(
-    wiring: Wiring,
-    options: CommandOptions,
-    work: Coroutine[Any, Any, _T],
-    to_continue: str = "`council-bot history` lists the run, and --resume continues it.",
-) -> _T:
-    """Runs the work so that Ctrl-C and SIGTERM cancel it, and closes the model's sockets."""
-
-    async def main() -> _T:
-        if (
-            task := asyncio.current_task()
-        ) and threading.current_thread() is threading.main_thread():
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        try:
-            return await work
-        finally:
-            if options.calls_a_model:
-                await wiring.model.close()
-
-    try:
-        return asyncio.run(main())
-    except (KeyboardInterrupt, asyncio.CancelledError) as stop:
-        by = "Ctrl-C" if isinstance(stop, KeyboardInterrupt) else "SIGTERM"
-        raise Cancelled(f"Stopped by {by}. The answers so far are kept. {to_continue}") from None
-
-
-def in_clone(services: Services, root: Path) -> tuple[Services, Council]:
-    """With the settings for the repository that `origin` names. No forge is asked."""
-    config = services.config
-    if not (settings := _settings_of(config, root)):
-        return services, config.council
-    return services.with_settings(settings), layered(config.council, settings.council)
-
-
-def council_in_clone(config: Config, folder: Path) -> Council:
-    """The council of `in_clone`, for a command that has no services yet."""
-    settings = _settings_of(config, folder)
-    return layered(config.council, settings.council) if settings else config.council
-
-
-def _settings_of(config: Config, root: Path) -> RepositorySettings | None:
-    if not (config.has_repository_settings and (url := origin_of(root, config.forges))):
-        return None
-    from integrations.forges.registry import open_forge
-
-    forges = Forges([open_forge(settings, {}) for settings in config.forges])
-    return forges.settings(config, forges.repository(url))
-
-
-def origin_of(root: Path, forges: Sequence[ForgeSettings]) -> str | None:
+def _origin_of(root: Path, forges: Sequence[ForgeSettings]) -> str | None:
     """The repository's URL on one of these forges."""
     origin = GitCommand(root, os.environ).text("config", "--get", "remote.origin.url", ok=(0, 1))
     try:

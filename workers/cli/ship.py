@@ -18,28 +18,17 @@ from council_bot.work.context import RunContext
 from council_bot.work.requirements import requirement_of
 from council_bot.work.subject import LinkedPulls, find_pulls
 from workers.cli.output import exit_code, progress, show_plain
-from workers.cli.session import TICKET_KEY, CommandOptions, open_target, run_async, stored_run
-from workers.wiring import Wiring
+from workers.cli.session import TICKET_KEY, Session
 
 WAITS_FOR_PEOPLE = (*FOR_A_REPLY, "a person's approval")  # too long to wait in a terminal
 
 
-def run_ship(
-    wiring: Wiring,
-    options: CommandOptions,
-    repository: str | None,
-    resume: str | None,
-    words: Sequence[str] = (),
-) -> int:
-    resumed = stored_run(wiring.archive, resume, "ship") if resume else None
-    if resumed:
-        if options.target and options.target.upper() != resumed.ticket:
-            raise ConfigError(f"Run {resumed.id} is about {resumed.ticket}. Leave the key out.")
-        options = options.resuming(resumed)
+def run_ship(session: Session, chosen: Sequence[str], words: Sequence[str]) -> int:
+    """`chosen` are the repositories to build in. The words may name more."""
+    options, resumed = session.options, session.resumed
     if not TICKET_KEY.fullmatch(options.target or ""):
         raise ConfigError("Name the ticket to ship by its key, such as PAY-12.")
-    chosen = (repository or "").replace(",", " ").split()
-    context, linked = open_target(wiring, options, build_in=" ".join([*chosen, *words]))
+    context, linked = session.open_target(session.services(), " ".join([*chosen, *words]))
     named, instruction = ship_words(context, words)
     context = replace(context, instruction=context.services.masker.mask(instruction))
     repositories = [*chosen, *named]
@@ -52,7 +41,7 @@ def run_ship(
         return 0
     if unfinished and unfinished.comment_key:
         context = replace(context, comment_key=unfinished.comment_key)
-    return _report(run_async(wiring, options, _ship(context, repositories)))
+    return _report(session.run(_ship(context, repositories)))
 
 
 async def _ship(context: RunContext, repositories: Sequence[str]) -> ShipWorkflow:
