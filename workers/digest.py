@@ -24,8 +24,6 @@ RETRY_PAUSE = timedelta(minutes=1)
 CHAT = "chat"
 CHAT_TRIED = "digest:chat:tried"  # the end of the last digest that may have reached the chat
 
-Send = Callable[[DigestReport, datetime, Lease], None]
-
 
 def open_digest(wiring: Wiring, now: datetime) -> "Digester | None":
     """None where no digest is asked for. A mistake in its settings is an error now."""
@@ -33,29 +31,32 @@ def open_digest(wiring: Wiring, now: datetime) -> "Digester | None":
     if not (settings or hook):
         return None
     settings = settings or Digest()
-    _check_schedule(settings, now)
-    destinations: dict[str, Send] = {}
-    if settings.issue:
-        destinations["Jira"] = partial(_to_jira, wiring, settings.issue.strip())
-    if hook:
-        destinations[CHAT] = partial(_to_chat, SlackHook(hook))
-    if not destinations:
+    try:
+        fault = None if due_after(settings, now) else "Its day never comes"
+    except CronSimError as error:
+        fault = str(error)
+    if fault:
+        raise ConfigError(
+            f'digest.cron "{settings.cron}": {fault}. Write minute, hour, day, month and weekday, '
+            'like "0 9 * * mon-fri". In a range that ends on Sunday, write 7 for Sunday.'
+        )
+    if not (settings.issue or hook):
         raise ConfigError(f"The digest has nowhere to go. Set digest.issue or {VARIABLE}.")
-    return Digester(wiring, settings, destinations)
+    return Digester(wiring, settings, SlackHook(hook) if hook else None)
 
 
 class Digester:
-    def __init__(self, wiring: Wiring, settings: Digest, destinations: dict[str, Send]) -> None:
+    def __init__(self, wiring: Wiring, settings: Digest, hook: SlackHook | None) -> None:
         self._wiring = wiring
         self._settings = settings
-        self._destinations = destinations
+        self._destinations = {"Jira": settings.issue, CHAT: hook}
         self._retry_at: dict[str, datetime] = {}
         self._open_pulls: dict[datetime, Callable[[PullRef], bool | None]] = {}
 
     def send_if_due(self, memory: StateStore, now: datetime) -> None:
         with suppress(Busy), memory.lease("the digest") as lease:
-            for name in self._destinations:
-                if now < self._retry_at.get(name, now):
+            for name, destination in self._destinations.items():
+                if not destination or now < self._retry_at.get(name, now):
                     continue
                 try:
                     self._catch_up(name, memory, lease, now)
@@ -73,15 +74,12 @@ class Digester:
             start = end = datetime.fromisoformat(tried)
         while (due := due_after(self._settings, end)) and due <= now:
             end = due
-        if end > start:
-            send = partial(self._destinations[name], self._compose(start, end), start, lease)
-            if name == CHAT:
-                lease.check()
-                _at_most_once(send, memory, end)
-            else:
-                send()
-        else:
+        if end <= start:
             lease.check()
+        elif isinstance(destination := self._destinations[name], SlackHook):
+            _to_chat(destination, self._compose(start, end), end, memory, lease)
+        else:
+            _to_jira(self._wiring, str(destination), self._compose(start, end), start, lease)
         memory.remember(key, end.isoformat())  # unchanged too, or `retention` would forget it
 
     def _compose(self, start: datetime, end: datetime) -> DigestReport:
@@ -102,11 +100,15 @@ def _is_open(wiring: Wiring, ref: PullRef) -> bool | None:
         return None
 
 
-def _at_most_once(send: Callable[[], None], memory: StateStore, end: datetime) -> None:
+def _to_chat(
+    hook: SlackHook, bulletin: DigestReport, end: datetime, memory: StateStore, lease: Lease
+) -> None:
     """A chat cannot be asked what it got, so only a message that surely failed is sent again."""
+    lease.check()
     memory.remember(CHAT_TRIED, end.isoformat())
     try:
-        send()
+        lease.check()
+        hook.send(bulletin)
     except CutShort as error:
         log.warning("The digest may not have reached the chat, and is not sent again. %s", error)
     except CouncilError:
@@ -120,30 +122,13 @@ def due_after(settings: Digest, moment: datetime) -> datetime | None:
     return due and due.astimezone(UTC)
 
 
-def _check_schedule(settings: Digest, now: datetime) -> None:
-    try:
-        fault = None if due_after(settings, now) else "Its day never comes"
-    except CronSimError as error:
-        fault = str(error)
-    if fault:
-        raise ConfigError(
-            f'digest.cron "{settings.cron}": {fault}. Write minute, hour, day, month and weekday, '
-            'like "0 9 * * mon-fri". In a range that ends on Sunday, write 7 for Sunday.'
-        )
-
-
-def _to_chat(hook: SlackHook, bulletin: DigestReport, start: datetime, lease: Lease) -> None:
-    lease.check()
-    hook.send(bulletin)
-
-
 def _to_jira(
     wiring: Wiring, key: str, bulletin: DigestReport, start: datetime, lease: Lease
 ) -> None:
     """The marker names the start, so that a try after a crash finds its own comment."""
     tracker, projects = wiring.tracker(), wiring.config.projects
     try:
-        ticket = tracker.ticket(key)
+        ticket = tracker.ticket(key.strip())
     except NotFound as error:
         raise ConfigError(f"Check digest.issue: {error}") from None
     concerned = [projects[ticket.project]] if ticket.project in projects else projects.values()

@@ -126,7 +126,7 @@ def score_if_due(wiring: Wiring, services: Services, memory: StateStore) -> None
                 return
             memory.remember(LAST_PASS, now.isoformat())
             own = replace(services, ledger=memory, progress=_log)
-            scorer = Scorer(own, wiring.git, wiring.scores, Guard(leases=(lease,)), log.warning)
+            scorer = Scorer(own, wiring.git, Guard(leases=(lease,)), log.warning)
             asyncio.run(scorer.run())
     except CouncilError as error:
         log.warning("The fixes of Bug tickets will be traced later. %s", error)

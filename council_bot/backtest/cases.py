@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from math import log
 
 from pydantic import BaseModel
@@ -43,6 +43,8 @@ NEIGHBOURS = 50  # changes on each side of a fault, among which its control is s
 MAX_APART = timedelta(days=365)
 MAX_SIZE_RATIO = 3
 SIZE_SLACK = 10  # lines, added to both sizes: changes of 2 and of 9 lines are alike
+
+_Line = tuple[str, str]  # its path and its code
 
 
 class Cases(BaseModel, frozen=True):
@@ -146,38 +148,33 @@ def _controls(
     first = min(changes.position[change.commit] for change in pool)
     later = [fix for fix in fixes if changes.position[fix.change.commit] > first]
     tracer.load([*pool, *(fix.change for fix in later)])
-    mended = _Mended(later, changes, tracer)
+    mended = _last_fixes(later, changes, tracer)
 
     controls = []
     for fault in islice(cycle(near), min(count, len(pool))):
         for change, diff in _alike(fault, near[fault], tracer):
-            if change.commit not in used and not mended.touches(change, diff):
+            last = (mended.get(line, 0) for line in chain([None], _lines(diff, "+")))
+            if change.commit not in used and max(last) <= changes.position[change.commit]:
                 used.add(change.commit)
                 controls.append(_control(change, size(diff), fault))
                 break
     return controls
 
 
-class _Mended:
-    """The lines that fixes altered or added lines beside. Comparing text needs no blame."""
+def _last_fixes(fixes: Sequence[Fix], changes: Changes, tracer: Tracer) -> dict[_Line | None, int]:
+    """For each line that fixes altered or added lines beside, the position of the last of them.
 
-    def __init__(self, fixes: Sequence[Fix], changes: Changes, tracer: Tracer) -> None:
-        self._position = changes.position
-        self._last: dict[tuple[str, str], int] = defaultdict(int)
-        self._unread = 0
-        for fix in fixes:
-            position, diff = changes.position[fix.change.commit], tracer.diff(fix.change)
-            if diff is None:
-                self._unread = max(self._unread, position)
-            for key in _lines(diff or (), "- "):
-                self._last[key] = max(self._last[key], position)
-
-    def touches(self, change: Merged, diff: Diff) -> bool:
-        last = max((self._last.get(key, 0) for key in _lines(diff, "+")), default=0)
-        return max(last, self._unread) > self._position[change.commit]
+    Comparing text needs no blame. None stands for any line, as a fix cannot always be read.
+    """
+    last: dict[_Line | None, int] = defaultdict(int)
+    for fix in fixes:
+        diff = tracer.diff(fix.change)
+        for line in [None] if diff is None else _lines(diff, "- "):
+            last[line] = max(last[line], changes.position[fix.change.commit])
+    return last
 
 
-def _lines(diff: Diff, signs: str) -> Iterator[tuple[str, str]]:
+def _lines(diff: Diff, signs: str) -> Iterator[_Line]:
     """A long line is known by its text alone, so it is found again after a move or rename."""
     for file in code_files(diff):
         for line in file.lines():

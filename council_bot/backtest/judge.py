@@ -132,25 +132,18 @@ def trials_of(
             why = "Its diff is too large, or this clone lacks a part of it."
             left_out.append(LeftOut(commit=(case.fix or case.change).commit, why=why))
             continue
-        results = [Result(preset=preset) for preset in presets]
-        trials.append(Trial(case=_masked(case, services), fix_diff=diff, results=results))
+        stored, results = _masked(case, services.masker.mask), [Result(preset=p) for p in presets]
+        trials.append(Trial(case=stored, fix_diff=diff, results=results))
     return trials, left_out
 
 
-def _masked(case: Case, services: Services) -> Case:
-    mask = services.masker.mask
-
+def _masked(case: Case, mask: Callable[[str], str]) -> Case:
     def change(merged: Merged) -> Merged:
         return merged.model_copy(update={"message": mask(merged.message)})
 
-    return case.model_copy(
-        update={
-            "change": change(case.change),
-            "fix": case.fix and change(case.fix),
-            "evidence": mask(case.evidence),
-            "paths": tuple(map(mask, case.paths)),
-        }
-    )
+    changes = {"change": change(case.change), "fix": case.fix and change(case.fix)}
+    texts = {"evidence": mask(case.evidence), "paths": tuple(map(mask, case.paths))}
+    return case.model_copy(update=changes | texts)
 
 
 def _fix_diff(case: Case, services: Services, council: Council, check_out: CheckOut) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from statistics import mean, median
 from typing import Any
 
 from rich.text import Text
@@ -73,21 +74,18 @@ def forecast(backtest: Backtest) -> list[str]:
         return []
     reviews, most, each = len(backtest.pending), backtest.most_usd, backtest.usd_per_run
     cap = f"cap of {dollars(backtest.max_usd)} (--max-usd)"
+    fits, may_stop = most >= reviews * each, "may stop the backtest before all are done"
     told = [
         f"{counted(reviews, 'review')} with {' and '.join(backtest.presets)} can cost at most "
-        f"{dollars(most)}. Each one may spend {dollars(each)} (limits.usd_per_run)"
-        + (
-            f", so the {cap} may stop the backtest before all are done."
-            if most < reviews * each
-            else f", so they all fit under the {cap}."
-        )
+        f"{dollars(most)}. Each one may spend {dollars(each)} (limits.usd_per_run), so "
+        + (f"they all fit under the {cap}." if fits else f"the {cap} {may_stop}.")
     ]
     if usd := backtest.first_rounds_usd:
         told.append(
             f"The first round of the reviews would cost about {dollars(usd)} in all. Tool calls, "
             "later rounds, the verifier and the judge add to that."
         )
-        if usd > most and most < reviews * each:
+        if usd > most and not fits:
             told.append("That is more than the cap leaves. Raise --max-usd, or use fewer cases.")
     if backtest.usd_per_day is not None and backtest.usd_per_day < most:
         told.append(
@@ -107,10 +105,9 @@ def conclusions(backtest: Backtest) -> list[str]:
     """What a reader must know to weigh the figures."""
     all_scores, told = scores(backtest), list(map(_compared, comparisons(backtest)))
     if backtest.stopped_at and backtest.pending:
-        limit = {
-            "cap": f"its cap of {dollars(backtest.max_usd)}",
-            "day": "the daily spending limit (limits.usd_per_day)",
-        }[backtest.stopped_at]
+        limit = "the daily spending limit (limits.usd_per_day)"
+        if backtest.stopped_at == "cap":
+            limit = f"its cap of {dollars(backtest.max_usd)}"
         told.insert(0, f"The backtest stopped early, because the next call could pass {limit}.")
     if not (totals := [score.caught.total for score in all_scores if score.caught.total]):
         told.append("No fault has a result, so this does not show what the council catches.")
@@ -129,13 +126,9 @@ def conclusions(backtest: Backtest) -> list[str]:
             "The backtest was interrupted. A call that was lost then counts with the most that it "
             "could have cost, so the real costs are probably lower than shown."
         )
-    if ruled := sum(map(_is_overruled, backtest.trials)):
+    if ruled := sum(trial.is_overruled for trial in backtest.trials):
         told.append(f"A person overruled {counted(ruled, 'case')}.")
     return told
-
-
-def _is_overruled(trial: Trial) -> bool:
-    return trial.ignored or any(result.overruled is not None for result in trial.results)
 
 
 def _compared(pair: Comparison) -> str:
@@ -151,7 +144,7 @@ def _compared(pair: Comparison) -> str:
 
 def notes(backtest: Backtest) -> list[str]:
     """The backtest's own notes, then those of its reviews, each said once."""
-    seen = Counter(note for t in backtest.trials for r in t.results for note in set(r.notes))
+    seen = Counter(note for result in backtest.results for note in set(result.notes))
     of_reviews = sorted(seen.items(), key=lambda item: (-item[1], item[0]))
     return [*backtest.notes, *(f"In {counted(n, 'review')}: {note}" for note, n in of_reviews)]
 
@@ -234,15 +227,15 @@ def _preset(score: Score) -> dict[str, Any]:
 
 def figures(score: Score) -> dict[str, str]:
     """One preset's column of the table, by the name of each row."""
-    findings, usd, seconds = score.mean_findings, score.mean_usd, score.median_seconds
+    made = score.reviews
     return {
         "Faults caught": share(score.caught),
         "Caught, 95% interval": interval(score.caught),
         "Controls blocked": share(score.blocked),
         "Blocked, 95% interval": interval(score.blocked),
-        "Findings per review": "-" if findings is None else f"{findings:.1f}",
-        "Cost per review": "-" if usd is None else dollars(usd),
-        "Median time": "-" if seconds is None else f"{seconds:.0f} s",
+        "Findings per review": f"{mean(len(r.findings) for r in made):.1f}" if made else "-",
+        "Cost per review": dollars(sum(r.review_usd for r in made) / len(made)) if made else "-",
+        "Median time": f"{median(r.seconds for r in made):.0f} s" if made else "-",
         "Cost in all": dollars(score.cost_usd),
     }
 

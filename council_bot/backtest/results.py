@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import combinations
 from math import comb, sqrt
-from statistics import median
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
@@ -76,6 +75,10 @@ class Trial(BaseModel):
     fix_diff: str = ""
     results: list[Result]  # one for each preset
     ignored: bool = False  # a person said that it is no fair case
+
+    @property
+    def is_overruled(self) -> bool:
+        return self.ignored or any(result.overruled is not None for result in self.results)
 
 
 class Backtest(BaseModel):
@@ -167,10 +170,7 @@ class Score(NamedTuple):
     blocked: Share
     not_counted: int
     cost_usd: float  # with the judge
-    # The rest are for one counted review.
-    mean_findings: float | None
-    mean_usd: float | None
-    median_seconds: float | None
+    reviews: list[Result]  # those that count
 
 
 class Comparison(NamedTuple):
@@ -199,26 +199,21 @@ def _score(backtest: Backtest, column: int) -> Score:
     controls = [trial.results[column] for trial in backtest.counted("control")]
     known = [r for r in faults if r.caught is not None]
     known += [r for r in controls if r.blocked is not None]
-    made = [result for result in known if result.decision]
     return Score(
         preset=backtest.presets[column],
         caught=Share.of([result.caught for result in faults]),
         blocked=Share.of([result.blocked for result in controls]),
         not_counted=len(faults) + len(controls) - len(known),
         cost_usd=sum(trial.results[column].cost_usd for trial in backtest.trials),
-        mean_findings=sum(len(r.findings) for r in made) / len(made) if made else None,
-        mean_usd=sum(r.review_usd for r in made) / len(made) if made else None,
-        median_seconds=median(r.seconds for r in made) if made else None,
+        reviews=[result for result in known if result.decision],
     )
 
 
 def comparisons(backtest: Backtest) -> list[Comparison]:
     """Each pair of presets that have a fault's outcome in common."""
-    found = []
+    found, faults = [], list(backtest.counted("fault"))
     for (one, first), (other, second) in combinations(enumerate(backtest.presets), 2):
-        pairs = [
-            (t.results[one].caught, t.results[other].caught) for t in backtest.counted("fault")
-        ]
+        pairs = [(trial.results[one].caught, trial.results[other].caught) for trial in faults]
         if both := [pair for pair in pairs if None not in pair]:
             only = both.count((True, False)), both.count((False, True))
             found.append(Comparison(first, second, len(both), *only))

@@ -318,18 +318,14 @@ class Tracer:
                 if _unwrapped(code for *_, code in old) != _unwrapped(new):
                     deleted += old
                     added += new
-        if not deleted and not added:
-            raise _Doubt(Why.NO_CODE)
         was = [code for *_, code in deleted]
-        if _is_renaming(was, added):
+        if not (was or added) or _is_renaming(was, added):
             raise _Doubt(Why.NO_CODE)
         kept, moved = _phrases(*added), set(added)
         put_in = kept - _phrases(*was)
         return [
-            _Suspect(
-                fix.base, path, number, _phrases(code) - kept or _phrases(code), put_in, fix.at
-            )
-            for path, number, code in deleted
+            _Suspect(fix.base, path, line, _phrases(code) - kept or _phrases(code), put_in, fix.at)
+            for path, line, code in deleted
             if says_something(code) and code not in moved
         ]
 
@@ -355,8 +351,7 @@ class Tracer:
                     raise _Doubt(Why.SEVERAL)
             if not (suspects := earlier):
                 ((change, paths),) = writers.items()
-                title = self._changes.title(change)
-                if change.commit in self.ignored or _TIDYING.search(title):
+                if change.commit in self.ignored or _TIDYING.search(self._changes.title(change)):
                     raise _Doubt(Why.TIDYING)
                 return change, sorted(paths)
         raise _Doubt(Why.OLDER)

@@ -46,9 +46,8 @@ class Allowances:
     pass the cap together, and none is cut short by what another has only reserved.
     """
 
-    def __init__(self, backtest: Backtest, at_once: int) -> None:
+    def __init__(self, backtest: Backtest) -> None:
         self._backtest = backtest
-        self._at_once = at_once
         self._running: dict[int, tuple[Result, float]] = {}  # each with the cost that it may reach
         self._turnstile = asyncio.Lock()  # first come, first served
         self._ended = asyncio.Event()
@@ -58,7 +57,7 @@ class Allowances:
         """Wait for a turn and for money. It is reduced only for a review that runs alone."""
         full = self._backtest.usd_per_run
         async with self._turnstile:
-            while self._running and (len(self._running) >= self._at_once or self._free() < full):
+            while self._running and (len(self._running) >= REVIEWS_AT_ONCE or self._free() < full):
                 self._ended.clear()
                 await self._ended.wait()
             allowed = max(0, min(full, self._free()))
@@ -115,7 +114,7 @@ class Backtester:
         """Review and judge all that is pending, until a spending limit stops it."""
         self.backtest.stopped_at = None
         self.backtest.interruptions += 1  # counted first, as a crash cannot count itself
-        allowances = Allowances(self.backtest, REVIEWS_AT_ONCE)
+        allowances = Allowances(self.backtest)
         pending, ended = _in_turns(self.backtest.pending), 0
         spent = self.backtest.cost_usd  # without what the running reviews have reserved
 
@@ -172,7 +171,10 @@ class Backtester:
         run = services.sound_run(result.run) if result.run else None
         if run and run.plan and not inputs.fits(run, resuming=True):
             run.exchanges, run.state = {}, "running"  # the settings have changed
-        run = run or self._new_run(result, trial)
+        if run is None:
+            run = services.new_run(target=f"{self.backtest.name} at {trial.case.change.commit}")
+            result.run = run.id = result.run or run.id  # its spending is booked under this id
+            self.save()
         if run.state != "done" or _failures(run):
             for exchange in run.exchanges.values():
                 exchange.failure = None  # this try may not come to the same question
@@ -211,12 +213,6 @@ class Backtester:
             result.judged_caught, result.problem, result.failed = caught, "", False
         return True
 
-    def _new_run(self, result: Result, trial: Trial) -> Run:
-        run = self.services.new_run(target=f"{self.backtest.name} at {trial.case.change.commit}")
-        result.run = run.id = result.run or run.id  # its spending is booked under this id
-        self.save()
-        return run
-
     def _give_up(self, result: Result, failure: Failure, allowed: Allowance) -> None:
         result.problem = f"The {failure.member} gave no answer. {failure.why}"
         result.failed = failure.cause not in OUT_OF_MONEY
@@ -235,10 +231,8 @@ class Backtester:
             self.save()
 
         backtest, config = self.backtest, self.services.config
-        cap = min(
-            backtest.usd_per_run, getattr(result, account) + allowed.ceiling - result.cost_usd
-        )
-        limits = config.limits.model_copy(update={"usd_per_run": cap})
+        cap = getattr(result, account) + allowed.ceiling - result.cost_usd
+        limits = config.limits.model_copy(update={"usd_per_run": min(backtest.usd_per_run, cap)})
         nearer = backtest.max_usd if allowed.reduced else None
         return replace(
             self.services,

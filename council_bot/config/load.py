@@ -32,7 +32,7 @@ def read_config(
     _check(check, config.council, reader, ("council",))
     for key, project in config.projects.items():
         council = project_council(config, project)
-        preset_key = ("projects", key, "preset") if project.preset else None
+        preset_key = ("projects", key, "preset") if project.preset else ()
         _check(check, council, reader, ("projects", key, "council"), preset_key)
     for place, entry in enumerate(config.repositories):
         # An entry may name a preset or a member that an earlier entry defines.
@@ -101,16 +101,11 @@ def _merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check(
-    check: Check | None,
-    council: Council,
-    reader: Reader,
-    section: Key,
-    preset_key: Key | None = None,
+    check: Check | None, council: Council, reader: Reader, section: Key, preset_key: Key = ()
 ) -> None:
-    if check is None:
-        return
     try:
-        check(council)
+        if check:
+            check(council)
     except BadValue as bad:
         key = preset_key if preset_key and bad.key == ("default_preset",) else section + bad.key
         raise reader.error(key, bad.problem) from None

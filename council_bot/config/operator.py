@@ -12,6 +12,7 @@ from council_bot.config.values import (
     BranchName,
     Cron,
     Folder,
+    Host,
     Name,
     ProjectKey,
     SandboxVariable,
@@ -27,19 +28,12 @@ LONGEST_USEFUL_TIMEOUT = 86_400  # seconds
 _SHELL_WOULD_EXPAND = re.compile(r"\$[A-Za-z_{(]|^~(/|$)")
 
 
-def _host(host: str) -> str:
-    if not re.fullmatch(r"[\w.*:-]+", host):
-        raise ValueError("must be a host with no scheme or path, like packages.example.com:8443")
-    return host
-
-
 def _wrapper_is_a_command(sandbox: object) -> object:
     if sandbox in ((), ("",)):
         raise ValueError("the list is empty. Give a wrapper command, or bubblewrap, or none")
     return sandbox
 
 
-Host = Annotated[str, AfterValidator(_host)]
 SandboxChoice = Annotated[
     Literal["bubblewrap", "none"] | tuple[str, ...], AfterValidator(_wrapper_is_a_command)
 ]
@@ -317,10 +311,8 @@ class Config(Section):
     @property
     def all_checks(self) -> list[tuple[str, Checks]]:
         """Each `checks` section, with the repositories that it is for."""
-        return [
-            ("all repositories", self.checks),
-            *((e.match, e.checks) for e in self.repositories),
-        ]
+        own = [(entry.match, entry.checks) for entry in self.repositories]
+        return [("all repositories", self.checks), *own]
 
     @property
     def has_repository_settings(self) -> bool:

@@ -63,9 +63,8 @@ def _syntax_message(error: yaml.MarkedYAMLError, name: str) -> str:
     if odd := re.search(r"(?m)(^ *|:)\N{NO-BREAK SPACE}", text):
         number = text.count("\n", 0, odd.end()) + 1
         return f"{name}, line {number}: this line holds a no-break space. Type a plain space."
-    context = (
-        f"{error.context} from line {error.context_mark.line + 1}, " if error.context_mark else ""
-    )
+    start = error.context_mark
+    context = f"{error.context} from line {start.line + 1}, " if start else ""
     return f"{place}not valid YAML: {context}{error.problem}. Check the indentation. {QUOTE_IT}"
 
 
@@ -217,19 +216,11 @@ def _right_key(name: str, model: type[Section]) -> str:
         return "Indent it under `council:`."
     if model is Council and name.lower() in Config.model_fields:
         return "It belongs outside `council:`, in the operator's file."
-    if below := _named_below(name.lower(), model):
-        return f'Did you mean "{below[1]}", under `{below[0]}:`?'
+    for key, field in model.model_fields.items():
+        for inner in type(field.default).model_fields if isinstance(field.default, Section) else ():
+            if f"_{inner}".endswith(f"_{name.lower()}"):
+                return f'Did you mean "{inner}", under `{key}:`?'
     return nearest(name[:MAX_SHOWN], model.model_fields)
-
-
-def _named_below(name: str, model: type[Section]) -> tuple[str, str] | None:
-    """A key of one of its sections that is, or ends in, this name."""
-    sections = {key: field.default for key, field in model.model_fields.items()}
-    for key, section in sections.items():
-        for inner in type(section).model_fields if isinstance(section, Section) else ():
-            if f"_{inner}".endswith(f"_{name}"):
-                return key, inner
-    return None
 
 
 def _is_blank(node: Node) -> bool:

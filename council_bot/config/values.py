@@ -147,6 +147,12 @@ BranchName = Annotated[
         'must be a branch name that has {key}, and perhaps {summary}, like "feature/{key}"',
     ),
 ]
+Host = Annotated[
+    str,
+    _must_match(
+        r"[\w.*:-]+", "must be a host with no scheme or path, like packages.example.com:8443"
+    ),
+]
 Folder = Annotated[str, _must_match(r"/.*", "must be a full path that starts with /")]
 Cron = Annotated[
     _Trimmed, _must_match(r"\S+(\s+\S+){4}", 'must have five fields, like "0 9 * * mon-fri"')

@@ -51,6 +51,16 @@ class TrackedFinding:
     claimed: dict[str, float] = field(default_factory=dict)  # each member's first claim
     raised_in: str | None = None  # the run; None if that is no longer stored
 
+    def update(self, state: str, head: str | None) -> None:
+        """Any other state means that a member raised it again, and the repeat was dropped."""
+        match state:
+            case "open":
+                self.fate = "open" if head == self.head else "left"
+            case "fixed" | "dismissed":
+                self.fate = state
+            case "refuted" if self.fate not in ("fixed", "dismissed"):
+                self.fate = state
+
 
 def trace_of(run: Run) -> Trace | None:
     """None for all but a pull request's review: nothing else is ever reviewed again."""
@@ -83,23 +93,10 @@ def follow(oldest_first: Iterable[Trace]) -> list[TrackedFinding]:
                 tracked.raised_in = run if is_new and state != "fixed" else None
             tracked.members.update(members)
             tracked.claimed = dict(claimed) | tracked.claimed
-            tracked.fate = _outcome(tracked, state, head)
+            tracked.update(state, head)
             for name in ids:
                 known[pull, name] = tracked
     return found
-
-
-def _outcome(tracked: TrackedFinding, state: str, head: str | None) -> Outcome | None:
-    match state:
-        case "open":
-            return "open" if head == tracked.head else "left"
-        case "fixed":
-            return "fixed"
-        case "dismissed":
-            return "dismissed"
-        case "refuted" if tracked.fate not in ("fixed", "dismissed"):
-            return "refuted"
-    return tracked.fate  # a member raised it again, and the repeat was dropped
 
 
 def _occurrence(finding: Finding) -> Occurrence:

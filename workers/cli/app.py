@@ -169,7 +169,8 @@ def review(
         raise ConfigError("--staged does not go with --committed or --pre-push. Choose one.")
     reads = "staged" if staged else "committed" if committed or pre_push else "work tree"
     # A flag sets the option of its name, except for these, which are worked out.
-    given = command.params | {
+    given: dict[str, Any] = command.params | {
+        "config": config,
         "target": target[0] if target else None,
         "more_paths": (target or [])[1:],
         "reads": reads,

@@ -68,15 +68,15 @@ class _Skipped(Exception):
     """A check cannot be made."""
 
 
-def _needs(missing: Sequence[str]) -> None:
-    """Skips the rest of the check if anything is missing."""
-    _needed(not missing, ", ".join(missing))
-
-
 def _needed(value: _T | None, what: str) -> _T:
+    """Skips the rest of the check if the value is missing."""
     if not value:
         raise _Skipped(f"needs {what}")
     return value
+
+
+def _needs(missing: Sequence[str]) -> None:
+    _needed(not missing, ", ".join(missing))
 
 
 class _Doctor:

@@ -65,6 +65,7 @@ def _start(stack: ExitStack, environ: Mapping[str, str], with_model: bool) -> "_
     jira.add_project(PROJECT)
     github.add_repository(shop.REPOSITORY, shop.MAIN)
     variables = {name: v for name, v in environ.items() if not name.startswith(_OPERATORS_OWN)}
+    unproxied = environ.get("no_proxy") or environ.get("NO_PROXY")
     variables |= {
         "JIRA_URL": jira.url,
         "JIRA_EMAIL": jira.email,
@@ -72,9 +73,7 @@ def _start(stack: ExitStack, environ: Mapping[str, str], with_model: bool) -> "_
         "GITHUB_TOKEN": github.token,
         "COUNCIL_STATE_DIR": str(folder / "state"),
         "COUNCIL_CONFIG": str(folder / "config.yaml"),
-        "no_proxy": ",".join(
-            filter(None, ["127.0.0.1", environ.get("no_proxy") or environ.get("NO_PROXY")])
-        ),
+        "no_proxy": f"127.0.0.1,{unproxied}" if unproxied else "127.0.0.1",
     }
     notes = [] if with_model else [NO_MODEL]
     if not (shutil.which("valkey-server") or shutil.which("redis-server")):
@@ -85,7 +84,16 @@ def _start(stack: ExitStack, environ: Mapping[str, str], with_model: bool) -> "_
         notes += [NO_SANDBOX, NOT_SHOWN] if with_model else [NO_SANDBOX]
     with listen("127.0.0.1", 0, variables) as free:  # the config needs the port beforehand
         pages, variables["PORT"] = address_of(free), str(free.getsockname()[1])
-    config = _config(github, pages, isolated=isolated, with_model=with_model)
+    config = {
+        "council": {"auto_fix": {"checks": ["python3 -m unittest"]}},
+        "projects": {PROJECT: {"repositories": [shop.REPOSITORY]}},
+        "forges": [github.settings().model_dump(exclude_none=True)],
+        "sandbox": "bubblewrap" if isolated else "none",
+        # With no model, all the code that can run is the demo's own.
+        "checks": {"reviewers_may_run": "auto" if with_model else "always"},
+        "service": {"workers": 2, "poll_seconds": 0.5, "quiet_seconds": 1},
+        "web": {"public_url": pages},
+    }
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
     log = folder / "service.log"
     service = subprocess.Popen(
@@ -100,21 +108,6 @@ def _start(stack: ExitStack, environ: Mapping[str, str], with_model: bool) -> "_
     stack.callback(service.terminate)
     print("\n".join([*notes, ""]), flush=True)
     return _Demo(jira, github, Wiring(variables), service, log)
-
-
-def _config(
-    github: DemoGitHub, pages: str, *, isolated: bool, with_model: bool
-) -> dict[str, object]:
-    return {
-        "council": {"auto_fix": {"checks": ["python3 -m unittest"]}},
-        "projects": {PROJECT: {"repositories": [shop.REPOSITORY]}},
-        "forges": [github.settings().model_dump(exclude_none=True)],
-        "sandbox": "bubblewrap" if isolated else "none",
-        # With no model, all the code that can run is the demo's own.
-        "checks": {"reviewers_may_run": "auto" if with_model else "always"},
-        "service": {"workers": 2, "poll_seconds": 0.5, "quiet_seconds": 1},
-        "web": {"public_url": pages},
-    }
 
 
 @dataclass
@@ -141,11 +134,9 @@ class _Demo:
             progress("It hides a bug from CI: an old test was edited to fit the new code.")
             progress(f"{KEY} moves to In Review.")
             self.jira.move(KEY, "In Review", DEVELOPER)
-            self._wait_for_the_bot()
-            self._show()  # now, as the next verdict replaces this one
+            self._show_what_the_bot_does()  # now, as the next verdict replaces this one
         if flow != "review":
             self._comment(f"/jira:{flow}")
-            self._show()
 
     def take_comments(self) -> None:
         link = sign_in_link(str(self.wiring.config.web.public_url), pages_token(self.wiring))
@@ -153,7 +144,6 @@ class _Demo:
         progress(f"Type a comment for {KEY}, such as /jira:iterate or /jira:help. Ctrl-C stops.")
         for line in filter(None, map(str.strip, sys.stdin)):
             self._comment(line)
-            self._show()
         self.service.wait()
 
     def _open_pull(self, files: Mapping[str, str]) -> None:
@@ -170,7 +160,7 @@ class _Demo:
     def _comment(self, text: str) -> None:
         progress(f"The developer comments: {text}")
         self.jira.comment(KEY, DEVELOPER, text)
-        self._wait_for_the_bot()
+        self._show_what_the_bot_does()
 
     def _wait_for_first_poll(self) -> None:
         for _ in self._ticks():
@@ -179,13 +169,20 @@ class _Demo:
                 if self._ledger.health().polled_at:
                     return
 
-    def _wait_for_the_bot(self) -> None:
-        """Until a poll has seen all that happened so far, and what it queued is done."""
+    def _show_what_the_bot_does(self) -> None:
+        """Waits until a poll has seen all that happened so far, and what it queued is done."""
         began = time.time()
         for _ in self._ticks():
             polled = self._ledger.health().polled_at
             if polled and polled.timestamp() > began and not self._is_busy():
-                return
+                break
+        labels = ", ".join(self.jira.labels(KEY)) or "no label"
+        print(f"\n=== {KEY} | {self.jira.status(KEY)} | {labels} ===")
+        for comment in self.jira.comments(KEY):
+            if self.shown.get(comment.id) != comment.body:
+                self.shown[comment.id] = comment.body
+                text = wiki.plain(without_stamps(comment.body)).strip()
+                print(f"\n--- {comment.author} ---\n{text}", flush=True)
 
     def _is_busy(self) -> bool:
         return any(
@@ -209,12 +206,3 @@ class _Demo:
         for line in news:
             progress("  " + (json.loads(line)["message"] if line.startswith("{") else line))
         return "".join(news[-1:])
-
-    def _show(self) -> None:
-        labels = ", ".join(self.jira.labels(KEY)) or "no label"
-        print(f"\n=== {KEY} | {self.jira.status(KEY)} | {labels} ===")
-        for comment in self.jira.comments(KEY):
-            if self.shown.get(comment.id) != comment.body:
-                self.shown[comment.id] = body = comment.body
-                text = without_stamps(body)
-                print(f"\n--- {comment.author} ---\n{wiki.plain(text).strip()}", flush=True)

@@ -42,11 +42,8 @@ def create_app(wiring: Wiring, ledger_url: str | None = None) -> ASGIApp:
         Route("/webhooks/{sender}", partial(webhooks.deliver, site), methods=["POST"]),
         Mount("/static", StaticFiles(packages=[("workers.web", "static")])),
     ]
-    app = Starlette(
-        routes=routes,
-        exception_handlers={HTTPException: _error_page, CouncilError: _error_page},
-        lifespan=partial(_indexing, site),
-    )
+    handlers = dict.fromkeys((HTTPException, CouncilError), _error_page)
+    app = Starlette(routes=routes, exception_handlers=handlers, lifespan=partial(_indexing, site))
     app.state.site = site  # for the banner on every page
     return AccessControl(app, site.token, local_metrics=TOKEN not in wiring.environ)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import takewhile
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, get_args
 from urllib.parse import parse_qsl, quote
 
 from starlette.concurrency import run_in_threadpool
@@ -36,15 +36,8 @@ NAME_CHARS = 80
 ANSWERS = {"right": True, "wrong": False, "none": None}
 PAGE_SIZE = 50
 FAILED_DAYS = 7
-STATES: dict[RunState, str] = {
-    "failed": "Failed",
-    "running": "Running",
-    "waiting": "Waiting",
-    "done": "Done",
-    "superseded": "Superseded",
-    "cancelled": "Cancelled",
-    "interrupted": "Interrupted",
-}
+_FAILED_FIRST: tuple[RunState, ...] = ("failed", *get_args(RunState))
+STATES = {state: state.capitalize() for state in _FAILED_FIRST}
 LEAST_WIDTH = 0.6  # so that an instant answer still shows
 
 Choice = TypeVar("Choice", bound=str)
@@ -52,7 +45,15 @@ Choice = TypeVar("Choice", bound=str)
 
 def run_list(site: Site, request: Request) -> Response:
     """The front page, with its search and its filters."""
-    search, number = _search(request), page_number(request)
+    search = Search(
+        text=asked_text(request, "q"),
+        project=asked_project(request),
+        repository=asked_text(request, "repository").lower() or None,
+        decision=one_of(request, "decision", WORST_FIRST),
+        state=one_of(request, "state", STATES),
+        mode=one_of(request, "mode", MODES),
+    )
+    number = page_number(request)
     service, show, offset = site.status(), one_of(request, "show", SHOWN), (number - 1) * PAGE_SIZE
     if show:
         blocked = _blocked(site, service, search)
@@ -103,17 +104,6 @@ def _blocked(site: Site, service: ServiceStatus, search: Search) -> list[Summary
     return [run for run in runs if run.id in ids]
 
 
-def _search(request: Request) -> Search:
-    return Search(
-        text=asked_text(request, "q"),
-        project=asked_project(request),
-        repository=asked_text(request, "repository").lower() or None,
-        decision=one_of(request, "decision", WORST_FIRST),
-        state=one_of(request, "state", STATES),
-        mode=one_of(request, "mode", MODES),
-    )
-
-
 def as_options(names: list[str | None]) -> dict[str, str]:
     """The choices of a filter, in order and each once."""
     return {name: name for name in sorted(filter(None, names))}
@@ -132,18 +122,10 @@ def ticket(site: Site, request: Request) -> Response:
         if any(entry.request.ticket_key == key for entry in service.requests):
             raise HTTPException(404, f"{key} is in the queue, and has no run yet. Try again later.")
         raise _not_found(site, f"{key} has no run.")
-    url = next((run.ticket_url for run in runs if run.ticket == key), None)
-    return page(
-        request,
-        "ticket.html",
-        key=key,
-        url=url,
-        title=next((run.ticket_title for run in runs if run.ticket == key), ""),
-        story=site.stories(service).of_ticket(key, runs),
-        **_what_followed([run.summary() for run in runs]),
-        damage=damage,
-        service=service,
-    )
+    own = next((run for run in runs if run.ticket == key), None)
+    about = {"key": key, "url": own and own.ticket_url, "title": own.ticket_title if own else ""}
+    story = site.stories(service).of_ticket(key, runs)
+    return _story_page(request, "ticket.html", story, damage=damage, service=service, **about)
 
 
 def pull(site: Site, request: Request) -> Response:
@@ -156,16 +138,14 @@ def pull(site: Site, request: Request) -> Response:
     service = site.status()
     stories = site.stories(service)
     key = next(run.pull.ref.key for run in runs if run.pull)
-    return page(
-        request,
-        "pull.html",
-        newest=runs[0],
-        damage=damage,
-        story=stories.of_pull(key, runs),
-        service=service,
-        **_what_followed([run.summary() for run in runs]),
-        tickets=_tickets(site, next((run for run in runs if run.ticket), runs[0]), stories),
-    )
+    story = stories.of_pull(key, runs)
+    tickets = _tickets(site, next((run for run in runs if run.ticket), runs[0]), stories)
+    return _story_page(request, "pull.html", story, damage=damage, service=service, tickets=tickets)
+
+
+def _story_page(request: Request, name: str, story: Story, **values: Any) -> Response:
+    followed = _what_followed([run.summary() for run in story.runs])
+    return page(request, name, story=story, **followed, **values)
 
 
 def one_run(site: Site, request: Request) -> Response:
@@ -189,7 +169,8 @@ def one_run(site: Site, request: Request) -> Response:
         story=story,
         found_by=found_by,
         service=service,
-        marking=marking(site, run),
+        own_marks={f.id: site.archive.scores.mark(mark_key(run, f)) for f in markable(run)},
+        form_token=_form_token(site, run.id),
         **_what_followed(of_pull),
     )
 
@@ -255,9 +236,8 @@ def _load_sound(site: Site, newest_first: Iterable[Summary]) -> tuple[list[Run],
             decided = {run.target for run in runs if run.kind == "review" and run.verdict}
             damage[summary.id] = summary.target not in decided
     if damage and not runs:
-        raise HTTPException(
-            404, f"Every run here is damaged: {', '.join(damage)}. Review it again."
-        )
+        ids = ", ".join(damage)
+        raise HTTPException(404, f"Every run here is damaged: {ids}. Review it again.")
     return runs, damage
 
 
@@ -270,34 +250,22 @@ def _not_found(site: Site, what: str) -> HTTPException:
     return HTTPException(404, f"{what} Runs are kept for {days} days.")
 
 
-class Marking(NamedTuple):
-    """What a run's page needs for its buttons."""
-
-    marks: dict[str, Mark | None]  # by the id of each finding that can be marked
-    form_token: str
-
-
-def marking(site: Site, run: Run) -> Marking:
-    scores = site.wiring.scores
-    marks = {finding.id: scores.mark(mark_key(run, finding)) for finding in markable(run)}
-    return Marking(marks, _form_token(site, run.id))
-
-
 async def set_mark(site: Site, request: Request) -> Response:
     """A lead marks a finding of a shadow review as right or wrong."""
     run_id = request.path_params["id"]
-    expected = _form_token(site, run_id)
     if (body := await body_within(request, MAX_FORM_BYTES)) is None:
         raise HTTPException(413, f"The form must be at most {MAX_FORM_BYTES:,} bytes.")
     form = dict(parse_qsl(body.decode(errors="replace")))
     # A browser sends the password with another site's form too, but that site cannot read ours.
     elsewhere = request.headers.get("sec-fetch-site", "same-origin") != "same-origin"
-    if elsewhere or not same_secret(form.get("token", "").encode(), expected.encode()):
+    given, expected = form.get("token", ""), _form_token(site, run_id)
+    if elsewhere or not same_secret(given.encode(), expected.encode()):
         raise HTTPException(403, "This form is not from the run's page. Reload that page.")
     if (answer := form.get("mark", "")) not in ANSWERS:
         raise HTTPException(400, "The mark must be right, wrong or none.")
-    name = form.get("finding", "")
-    await run_in_threadpool(_store, site, run_id, name, ANSWERS[answer], _user_name(request))
+    name, (user, _) = form.get("finding", ""), login_of(request.headers)
+    who = user.decode(errors="replace").strip()[:NAME_CHARS] or "a lead"
+    await run_in_threadpool(_store, site, run_id, name, ANSWERS[answer], who)
     return RedirectResponse(f"../{quote(run_id, safe='')}#{quote(name, safe='')}", 303)
 
 
@@ -312,16 +280,11 @@ def _store(site: Site, run_id: str, name: str, right: bool | None, who: str) -> 
         mark = Mark(
             key=key, at=run.created_at, project=run.project, members=members, right=right, who=who
         )
-    site.wiring.scores.set_mark(key, mark)
+    site.archive.scores.set_mark(key, mark)
 
 
 def _form_token(site: Site, run_id: str) -> str:
     return hmac.new(site.token.encode(), f"marks {run_id}".encode(), "sha256").hexdigest()
-
-
-def _user_name(request: Request) -> str:
-    name, _ = login_of(request.headers)
-    return name.decode(errors="replace").strip()[:NAME_CHARS] or "a lead"
 
 
 def asked_text(request: Request, name: str) -> str:

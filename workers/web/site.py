@@ -96,8 +96,7 @@ class Site:
         self._up_since = now()
 
     def ledger(self) -> "RedisLedger | None":
-        url = self._url()
-        return self._connected(url) if url else None
+        return self._connected(url) if (url := self._url()) else None
 
     def stories(self, service: ServiceStatus) -> Stories:
         return Stories(self.archive, Records(self.archive.documents, now), service.requests)
@@ -168,8 +167,10 @@ class RunIndex:
             newest = self._archive.summaries(limit=NEWEST)
             if len(newest) < NEWEST:
                 self._summaries = newest
-            elif (older := self._after(newest[-1])) is not None:
-                self._summaries = newest + older
+                return newest
+            known = enumerate(self._summaries, 1)
+            if older := next((place for place, run in known if run.id == newest[-1].id), None):
+                self._summaries = newest + self._summaries[older:]
             else:
                 self._summaries = self._archive.summaries()
             return self._summaries
@@ -195,20 +196,10 @@ class RunIndex:
             if read_as is not summary and read_as != summary:
                 if time.monotonic() > deadline:
                     return traces[::-1], len(judged) - done
-                trace = self._read(summary.id)
+                trace = None
+                with suppress(Unreadable):  # its own page says so, and the other runs still count
+                    trace = trace_of(run) if (run := self._archive.load(summary.id)) else None
             self._traces[summary.id] = summary, trace
             if trace:
                 traces.append(trace)
         return traces[::-1], 0
-
-    def _after(self, last: Summary) -> list[Summary] | None:
-        for place, known in enumerate(self._summaries):
-            if known.id == last.id:
-                return self._summaries[place + 1 :]
-        return None
-
-    def _read(self, run_id: str) -> Trace | None:
-        with suppress(Unreadable):  # its own page says so, and the other runs still count
-            if run := self._archive.load(run_id):
-                return trace_of(run)
-        return None

@@ -7,21 +7,13 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from council_bot.domain.verdict import WORST_FIRST
-from council_bot.insights.findings import (
-    ENOUGH,
-    by_member,
-    calibration,
-    follow,
-    precision,
-    precision_by_member,
-    unmarked,
-)
+from council_bot.insights import findings
 from council_bot.insights.trends import Trend, trend, window_start
 from council_bot.reports.words import dollars
 from workers.web.pages import MODES, as_options, asked_project, one_of
@@ -72,8 +64,8 @@ def trends(site: Site, request: Request) -> Response:
     targets, ids = {run.target for run in chosen}, {run.id for run in chosen}
     related = [run for run in everything if run.target in targets]
     traces, unread = site.index.traces(related, READING_SECONDS)
-    findings = [finding for finding in follow(traces) if finding.raised_in in ids]
-    members, scores = by_member(findings), site.wiring.scores
+    raised = [finding for finding in findings.follow(traces) if finding.raised_in in ids]
+    members, scores = findings.by_member(raised), site.archive.scores
     all_marks = scores.marks()
     marks = [mark for mark in all_marks if wanted(mark.at, mark.project, True)]
     return page(
@@ -90,43 +82,34 @@ def trends(site: Site, request: Request) -> Response:
         charts=_charts(figures),
         unread=unread,
         members=members,
-        bands=calibration(findings),
-        bands_by_member={name: calibration(findings, name) for name in members},
+        bands=findings.calibration(raised),
+        bands_by_member={name: findings.calibration(raised, name) for name in members},
         bugs=[bug for bug in scores.bugs() if wanted(bug.at, bug.project, bug.shadow)],
         most_bugs=MOST_BUGS,
-        precision=precision_by_member(marks),
-        total_precision=precision(marks),
-        unmarked=unmarked([trace for trace in traces if trace.run in ids], all_marks),
-        enough=ENOUGH,
+        precision=findings.precision_by_member(marks),
+        total_precision=findings.precision(marks),
+        unmarked=findings.unmarked([trace for trace in traces if trace.run in ids], all_marks),
+        enough=findings.ENOUGH,
     )
 
 
 def _charts(figures: Trend) -> dict[str, Chart]:
     periods = [(day(period.start), period) for period in figures.periods]
+    decisions = [(at, {d: p.decisions[d] for d in reversed(WORST_FIRST)}) for at, p in periods]
+    seconds = [(at, {"median": p.median_seconds or 0}) for at, p in periods]
+    spending = [
+        (at, {"live": p.live_usd, "shadow": p.shadow_usd, "past_commits": p.past_usd})
+        for at, p in periods
+    ]
     return {
-        "decisions": stacked(
-            [(label, {d: p.decisions[d] for d in reversed(WORST_FIRST)}) for label, p in periods],
-            "{:,.0f}".format,
-            steps=[1],
-        ),
-        "time": stacked(
-            [(label, {"median": p.median_seconds or 0}) for label, p in periods],
-            duration,
-            steps=[1, 2, 5, 10, 15, 60, 120, 300, 900, 3600],
-        ),
-        "spending": stacked(
-            [
-                (label, {"live": p.live_usd, "shadow": p.shadow_usd, "past_commits": p.past_usd})
-                for label, p in periods
-            ],
-            dollars,
-            steps=[0.01],
-        ),
+        "decisions": stacked(decisions, "{:,.0f}".format, steps=[1]),
+        "time": stacked(seconds, duration, steps=[1, 2, 5, 10, 15, 60, 120, 300, 900, 3600]),
+        "spending": stacked(spending, dollars, steps=[0.01]),
     }
 
 
 def stacked(
-    columns: Sequence[tuple[str, Mapping[str, float]]],
+    columns: Sequence[tuple[str, Mapping[Any, float]]],
     write: Callable[[float], str],
     steps: Sequence[float],
 ) -> Chart:
@@ -135,7 +118,9 @@ def stacked(
     The axis rises by the first of `steps` that is large enough, or by a round multiple of the last.
     """
     tallest = max(sum(values.values()) for _, values in columns)
-    step = _step(tallest / GRID_LINES, steps)
+    least = tallest / GRID_LINES
+    multiples = (steps[-1] * digit * 10**power for power in range(12) for digit in (1, 2, 5))
+    step = next((each for each in (*steps, *multiples) if each >= least), least)
     lines = max(1, math.ceil(tallest / step))
     slot, bars = 100 / len(columns), []
     for place, (label, values) in enumerate(columns):
@@ -152,8 +137,3 @@ def stacked(
         [(slot * (place + 0.5), columns[place][0]) for place in labelled],
         [(100 - 100 * line / lines, write(step * line)) for line in range(lines + 1)],
     )
-
-
-def _step(least: float, steps: Sequence[float]) -> float:
-    multiples = (steps[-1] * digit * 10**power for power in range(12) for digit in (1, 2, 5))
-    return next((step for step in (*steps, *multiples) if step >= least), least)
