@@ -113,6 +113,8 @@ class Tracker(Protocol):
 
 
 class Forge(Protocol):
+    """A method with a body is about something that only some forges have."""
+
     url: str
     dialect: Dialect
     bypass: str  # how to merge without the status; completes "In an emergency, ..."
@@ -159,9 +161,11 @@ class Forge(Protocol):
 
     def access_problems(self, repository: str) -> list[str]:
         """What this token cannot do there although it may push, each with the remedy."""
+        return []
 
     def login_problem(self, login: str) -> str | None:
         """Why this cannot name a person here. Makes no request."""
+        return None
 
     def pull(self, ref: PullRef) -> PullRequest: ...
 
@@ -198,6 +202,7 @@ class Forge(Protocol):
 
     def resolve(self, pull: PullRequest, comment: PullComment) -> bool:
         """False where the forge has no way to."""
+        return False
 
     def set_status(
         self, pull: PullRequest, state: StatusState, description: str, url: str | None
@@ -206,6 +211,7 @@ class Forge(Protocol):
 
     def keep_blocked(self, pull: PullRequest, comments: Sequence[PullComment]) -> None:
         """Where one of these comments holds the merge and a person has resolved it, undo that."""
+        return
 
     def ci(self, pull: PullRequest) -> CiResult:
         """All statuses and checks of `pull.head` but our own."""
@@ -228,9 +234,11 @@ class Forge(Protocol):
 
     def queued_branches(self, repository: str) -> list[str]:
         """The branches whose merge queue is testing something, in at most one request."""
+        return []
 
     def merge_queue(self, repository: str, branch: str) -> list[QueueEntry] | None:
         """The next to merge comes first. None if the branch has no merge queue."""
+        return None
 
     def enqueue(self, pull: PullRequest) -> None:
         """Add `pull.head` to the merge queue: `HeadMoved` if that is no longer the head."""

@@ -1,7 +1,7 @@
 """What the adapters do alike, whichever vendor is behind them."""
 
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
@@ -24,21 +24,22 @@ from council_bot.domain.pull_request import (
     PullRef,
     PullRequest,
     PullUpdate,
-    QueueEntry,
     Remote,
     RemoteRef,
     RepositoryInfo,
     Stance,
     StatusState,
 )
-from council_bot.errors import ConfigError, HeadMoved, Refused
+from council_bot.errors import ConfigError, HeadMoved, NotFound, Refused, Unavailable
+from council_bot.ports import Forge
 from integrations.forges.client import Api, Forbidden, Json, Page, Query, Rejected, query_of
 
 STATUS_NAME = "council"
 WITHDRAWN = "Replaced by a newer review."
 SAME_MOMENT = timedelta(seconds=1)  # some forges count whole seconds
 NAME = r"(?!\.\.?(?:/|$))[\w.~-]+"  # one part of a path, and never a step out of it
-NUMBER = r"(?P<number>[1-9]\d{0,11})(?:/.*|\.diff|\.patch)?"
+REPOSITORY = f"/(?P<repository>{NAME}/{NAME})"
+_NUMBER = r"/(?P<number>[1-9]\d{0,11})(?:/.*|\.diff|\.patch)?"
 _CO_AUTHOR = re.compile(r"^co-authored-by:(.*)$", re.IGNORECASE | re.MULTILINE)
 MAX_DESCRIPTION = 255  # of a commit status
 
@@ -55,22 +56,25 @@ class Commit(NamedTuple):
     parents: Sized
 
 
-class HttpForge(ABC):
+class HttpForge(Forge):
     """A `Forge` without what differs by vendor, and without merge queues."""
 
     variables: ClassVar[tuple[str, ...]]  # the first holds the token
-    webhook: ClassVar[Signature]
-    pull_path: ClassVar[str]  # a pattern with the groups `repository` and `number`
+    webhook: ClassVar[Signature] = Signature()
+    pull_path: ClassVar[str]  # a pattern for what precedes the number, with a group `repository`
     pull_ref: ClassVar[str]
     git_user: str
     api_path: ClassVar[str]  # under the forge's own address
+    repository_path: ClassVar[str] = "/repos/{}/{}"  # in the API, with the owner and the name
     pulls_path: ClassVar[str]  # under a repository in the API
+    branches_path: ClassVar[str] = "/branches"
     read_permission: ClassVar[str]  # in the vendor's words, for messages
     write_permission: ClassVar[str]
     bypass = "an admin of the repository can stop requiring the status"
     page_size: ClassVar[Query] = {"per_page": 100}
     repository_pattern: ClassVar[str] = f"{NAME}/{NAME}"
     most_commits: ClassVar[int | None] = None  # that it lists for a pull request
+    stale_merge: ClassVar[str | None] = None  # its words for a merge that may be tried again
     # For so long after a pull request's date, a comment may leave that date as it is.
     date_lag: ClassVar[timedelta] = SAME_MOMENT
     # By the host of a hosted service: the part of its hourly limit that polling may use.
@@ -98,9 +102,6 @@ class HttpForge(ABC):
             self.page_size,
             before_write=self._require_login,
         )
-
-    @abstractmethod
-    def _repo(self, repository: str) -> Api: ...
 
     @abstractmethod
     def _read_pull(self, repository: str, data: Any) -> PullRequest: ...
@@ -133,7 +134,7 @@ class HttpForge(ABC):
         ours = urlsplit(self.url)
         if theirs.scheme not in ("http", "https") or theirs.netloc.lower() != ours.netloc.lower():
             return None
-        pattern = re.escape(ours.path) + self.pull_path
+        pattern = re.escape(ours.path) + self.pull_path + _NUMBER
         match = re.fullmatch(pattern, unquote(theirs.path), re.ASCII | re.IGNORECASE)
         return self._ref(self._repository_in(match), int(match["number"])) if match else None
 
@@ -162,20 +163,12 @@ class HttpForge(ABC):
     def repository(self, repository: str) -> RepositoryInfo:
         return RepositoryInfo(self._default_branch(repository), self._can_push(repository))
 
-    def access_problems(self, repository: str) -> list[str]:
-        return []
-
-    def login_problem(self, login: str) -> str | None:
-        return None
-
-    def keep_blocked(self, pull: PullRequest, comments: Sequence[PullComment]) -> None:
-        return None
-
-    def queued_branches(self, repository: str) -> list[str]:
-        return []
-
-    def merge_queue(self, repository: str, branch: str) -> list[QueueEntry] | None:
-        return None
+    def is_protected(self, repository: str, branch: str) -> bool:
+        try:
+            data = self._repo(repository).get(f"{self.branches_path}/{segment(branch)}")
+        except NotFound:
+            return False
+        return bool(data["protected"])
 
     def enqueue(self, pull: PullRequest) -> None:
         raise Refused(f"{self.url} has no merge queues.")
@@ -228,13 +221,8 @@ class HttpForge(ABC):
 
     def pull_updates(self, repository: str, since: datetime) -> list[PullUpdate]:
         pulls = self.updated_pulls(repository, since)
-        now = self.time() or since
-        return [
-            PullUpdate(
-                pull, str(pull.updated_at) if now - pull.updated_at > self.date_lag else None
-            )
-            for pull in pulls
-        ]
+        settled = (self.time() or since) - self.date_lag
+        return [PullUpdate(p, str(p.updated_at) if p.updated_at < settled else None) for p in pulls]
 
     def open_pull(
         self, repository: str, branch: str, base: str, title: str, body: str
@@ -251,7 +239,9 @@ class HttpForge(ABC):
             return
         try:
             self._merge(pull, method)
-        except Rejected:
+        except Rejected as error:
+            if self.stale_merge and self.stale_merge in error.detail:
+                raise Unavailable(str(error)) from error
             self._reread(pull)  # the same status may stand for a conflict or for a new head
             raise
 
@@ -287,6 +277,12 @@ class HttpForge(ABC):
     def _page(self, page: Any, answer: httpx2.Response, query: Query) -> Page:
         """The forge's `Pager`."""
         return page, query_of(answer.links.get("next", {}).get("url"))
+
+    def _path(self, repository: str) -> str:
+        return self.repository_path.format(*self._checked(repository).split("/"))
+
+    def _repo(self, repository: str) -> Api:
+        return self._api.under(self._path(repository))
 
     def _on(self, pull: PullRequest) -> Api:
         return self._repo(pull.ref.repository).under(f"{self.pulls_path}/{pull.ref.number}")
@@ -328,9 +324,6 @@ class HttpForge(ABC):
 
 class CommentBasedReviewForge(HttpForge):
     """One with no call for a whole review, which is then comments, a stance and a last comment."""
-
-    @abstractmethod
-    def add_comment(self, pull: PullRequest, body: str) -> None: ...
 
     @abstractmethod
     def _add_inline(self, pull: PullRequest, comment: InlineComment) -> None: ...

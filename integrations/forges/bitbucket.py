@@ -30,12 +30,10 @@ from council_bot.domain.pull_request import (
 from council_bot.errors import LoginFailed, NotFound, Unavailable
 from integrations.forges.base import (
     MAX_DESCRIPTION,
-    NAME,
-    NUMBER,
+    REPOSITORY,
     STATUS_NAME,
     CommentBasedReviewForge,
     Commit,
-    Signature,
     basic,
     ci_result,
     in_order,
@@ -43,7 +41,7 @@ from integrations.forges.base import (
     signed_by,
     with_date,
 )
-from integrations.forges.client import Api, Forbidden, Json, Page, Query, Rejected, query_of
+from integrations.forges.client import Conflict, Forbidden, Json, Page, Query, query_of
 
 EMAIL_VARIABLE = "BITBUCKET_EMAIL"
 MERGING_SECONDS = 10.0
@@ -58,10 +56,10 @@ _STRATEGIES = {"merge": "merge_commit", "squash": "squash", "rebase": "rebase_fa
 
 class Bitbucket(CommentBasedReviewForge):
     variables = ("BITBUCKET_TOKEN", EMAIL_VARIABLE)
-    webhook = Signature()
     dialect = Dialect(max_chars=31_000, html=False, suggestions=None, ranges=True)
-    pull_path = f"/(?P<repository>{NAME}/{NAME})/pull-requests/{NUMBER}"
+    pull_path = f"{REPOSITORY}/pull-requests"
     git_user = "x-token-auth"
+    repository_path = "/repositories/{}/{}"
     pulls_path = "/pullrequests"
     page_size: ClassVar = {"pagelen": 50}
     read_permission = (
@@ -162,8 +160,8 @@ class Bitbucket(CommentBasedReviewForge):
             if not (data["deleted"] or data.get("pending"))
         )
 
-    def add_comment(self, pull: PullRequest, body: str) -> None:
-        self._post(pull, body)
+    def add_comment(self, pull: PullRequest, body: str, **place: object) -> None:
+        self._on(pull).send("POST", "/comments", {"content": {"raw": body}, **place})
 
     def edit_comment(self, pull: PullRequest, comment: PullComment, body: str) -> None:
         self._on(pull).send("PUT", f"/comments/{comment.id}", {"content": {"raw": body}})
@@ -172,11 +170,12 @@ class Bitbucket(CommentBasedReviewForge):
         self._on(pull).send("DELETE", f"/comments/{comment.id}")
 
     def reply(self, pull: PullRequest, comment: PullComment, body: str) -> None:
-        self._post(pull, body, parent={"id": int(comment.thread or comment.id)})
+        self.add_comment(pull, body, parent={"id": int(comment.thread or comment.id)})
 
     def resolve(self, pull: PullRequest, comment: PullComment) -> bool:
         if comment.thread:
-            self._once(pull, f"/comments/{comment.thread}/resolve")
+            with suppress(Conflict):  # done already
+                self._on(pull).send("POST", f"/comments/{comment.thread}/resolve", {})
         return comment.thread is not None
 
     def set_status(
@@ -219,9 +218,6 @@ class Bitbucket(CommentBasedReviewForge):
             if self._email or self._anonymous:
                 raise
             raise Forbidden(str(error)) from error  # so it may answer a good access token
-
-    def _repo(self, repository: str) -> Api:
-        return self._api.under(f"/repositories/{self._checked(repository)}")
 
     def _default_branch(self, repository: str) -> str:
         return str((self._repo(repository).get()["mainbranch"] or {"name": "main"})["name"])
@@ -293,15 +289,12 @@ class Bitbucket(CommentBasedReviewForge):
         resolved_at = (data.get("resolution") or {}).get("created_on")
         return with_date(comment, data["created_on"], data.get("updated_on"), resolved_at)
 
-    def _post(self, pull: PullRequest, body: str, **place: object) -> None:
-        self._on(pull).send("POST", "/comments", {"content": {"raw": body}, **place})
-
     def _add_inline(self, pull: PullRequest, comment: InlineComment) -> None:
         side = "from" if comment.side == "base" else "to"
         place = {"path": comment.path, side: comment.line}
         if comment.start_line and comment.start_line < comment.line:
             place[f"start_{side}"] = comment.start_line
-        self._post(pull, comment.body, inline=place)
+        self.add_comment(pull, comment.body, inline=place)
 
     def _take_stance(self, pull: PullRequest, stance: Stance) -> None:
         api = self._on(pull)
@@ -311,14 +304,8 @@ class Bitbucket(CommentBasedReviewForge):
             with suppress(NotFound):  # there was none to withdraw
                 api.send("DELETE", _STANCES[other])
         if stance in _STANCES:
-            self._once(pull, _STANCES[stance])
-
-    def _once(self, pull: PullRequest, path: str) -> None:
-        try:
-            self._on(pull).send("POST", path, {})
-        except Rejected as error:
-            if error.status != 409:  # done already
-                raise
+            with suppress(Conflict):  # done already
+                api.send("POST", _STANCES[stance], {})
 
     def _retarget(self, pull: PullRequest, base: str) -> None:
         api = self._on(pull)

@@ -25,19 +25,17 @@ from council_bot.domain.pull_request import (
     Stance,
     StatusState,
 )
-from council_bot.errors import LoginFailed, Unavailable
+from council_bot.errors import LoginFailed
 from integrations.forges.base import (
     NAME,
-    NUMBER,
     CommentBasedReviewForge,
     Commit,
-    Signature,
     segment,
     unmoved,
     with_date,
 )
 from integrations.forges.bitbucket import STATES, build_result, build_status
-from integrations.forges.client import Api, Forbidden, Json, Page, Query, Rejected
+from integrations.forges.client import Api, Forbidden, Json, Page, Query
 
 _WHO_MERGES = (
     "A project's or a repository's token cannot merge. "
@@ -50,13 +48,12 @@ _STRATEGIES = {"merge": "no-ff", "squash": "squash", "rebase": "rebase-ff-only"}
 
 class BitbucketDataCenter(CommentBasedReviewForge):
     variables = ("BITBUCKET_DC_TOKEN",)
-    webhook = Signature()
     dialect = Dialect(max_chars=31_000, html=False, suggestions=None, ranges=False)
-    pull_path = (
-        f"/(?P<home>projects|users)/(?P<key>{NAME})/repos/(?P<slug>{NAME})/pull-requests/{NUMBER}"
-    )
+    pull_path = f"/(?P<home>projects|users)/(?P<key>{NAME})/repos/(?P<slug>{NAME})/pull-requests"
     pull_ref = "refs/pull-requests/{}/from"
     api_path = "/rest/api/latest"
+    repository_path = "/projects/{}/repos/{}"
+    stale_merge = "out-of-date"
     pulls_path = "/pull-requests"
     page_size: ClassVar = {"limit": 1000}
     read_permission = '"Repository read"'
@@ -69,9 +66,7 @@ class BitbucketDataCenter(CommentBasedReviewForge):
 
     def repositories(self, owner: str) -> list[str]:
         found = self._api.pages(f"/projects/{segment(owner)}/repos")
-        return [
-            f"{data['project']['key']}/{data['slug']}" for data in found if not data.get("archived")
-        ]
+        return [_full_name(data) for data in found if not data.get("archived")]
 
     def is_private(self, repository: str) -> bool:
         data = self._repo(repository).get()
@@ -125,8 +120,8 @@ class BitbucketDataCenter(CommentBasedReviewForge):
         }
         return [found[number] for number in sorted(found)]
 
-    def add_comment(self, pull: PullRequest, body: str) -> None:
-        self._on(pull).send("POST", "/comments", {"text": body})
+    def add_comment(self, pull: PullRequest, body: str, **place: object) -> None:
+        self._on(pull).send("POST", "/comments", {"text": body, **place})
 
     def edit_comment(self, pull: PullRequest, comment: PullComment, body: str) -> None:
         self._change(pull, comment.id, text=body)
@@ -136,8 +131,7 @@ class BitbucketDataCenter(CommentBasedReviewForge):
         api.send("DELETE", "", version=api.get()["version"])
 
     def reply(self, pull: PullRequest, comment: PullComment, body: str) -> None:
-        parent = {"id": int(comment.thread or comment.id)}
-        self._on(pull).send("POST", "/comments", {"text": body, "parent": parent})
+        self.add_comment(pull, body, parent={"id": int(comment.thread or comment.id)})
 
     def resolve(self, pull: PullRequest, comment: PullComment) -> bool:
         if comment.thread:
@@ -182,12 +176,6 @@ class BitbucketDataCenter(CommentBasedReviewForge):
         personal = match["home"].lower() == "users"
         return f"{'~' if personal else ''}{match['key']}/{match['slug']}"
 
-    def _path(self, repository: str) -> str:
-        return "/projects/{}/repos/{}".format(*self._checked(repository).split("/"))
-
-    def _repo(self, repository: str) -> Api:
-        return self._api.under(self._path(repository))
-
     def _beside(self, family: str) -> Api:
         return replace(self._api, url=f"{self._api.url.rpartition('/api/')[0]}/{family}/latest")
 
@@ -218,6 +206,7 @@ class BitbucketDataCenter(CommentBasedReviewForge):
 
     def _read_pull(self, repository: str, data: Any) -> PullRequest:
         source, target = data["fromRef"], data["toRef"]
+        origin = _full_name(source["repository"])
         head, home = source["latestCommit"], self.url + self._path(repository)
         return PullRequest(
             ref=self._ref(repository, data["id"]),
@@ -231,7 +220,7 @@ class BitbucketDataCenter(CommentBasedReviewForge):
             head_branch=source["displayId"],
             base_branch=target["displayId"],
             last_base=None if data["state"] == "OPEN" else target.get("latestCommit"),
-            fork=None if _home(source) == _home(target) else _home(source),
+            fork=None if origin == _full_name(target["repository"]) else origin,
             updated_at=datetime.fromtimestamp(data["updatedDate"] / 1000, UTC),
             file_url=f"{home}/browse/{{path}}?at={head}#{{line}}",
         )
@@ -270,7 +259,7 @@ class BitbucketDataCenter(CommentBasedReviewForge):
         }
         if comment.side == "base":
             anchor |= {"lineType": "REMOVED", "fileType": "FROM"}
-        self._on(pull).send("POST", "/comments", {"text": comment.body, "anchor": anchor})
+        self.add_comment(pull, comment.body, anchor=anchor)
 
     def _take_stance(self, pull: PullRequest, stance: Stance) -> None:
         for user in self._api.pages("/users", filter=self._login or self.whoami()):
@@ -293,14 +282,10 @@ class BitbucketDataCenter(CommentBasedReviewForge):
             api.send("POST", "/merge", {"strategyId": _STRATEGIES[method]}, version=data["version"])
         except (Forbidden, LoginFailed) as error:
             raise Forbidden(f"{error} {_WHO_MERGES}") from error
-        except Rejected as error:
-            if "out-of-date" in error.detail:
-                raise Unavailable(str(error)) from error
-            raise
 
 
-def _home(side: Any) -> str:
-    return f"{side['repository']['project']['key']}/{side['repository']['slug']}"
+def _full_name(repository: Any) -> str:
+    return f"{repository['project']['key']}/{repository['slug']}"
 
 
 def _iso(milliseconds: int) -> str:

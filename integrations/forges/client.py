@@ -50,6 +50,10 @@ class Rejected(Refused):
         self.detail = detail.lower()
 
 
+class Conflict(Rejected):
+    """The request does not fit the state that the thing is in now."""
+
+
 class _Fields(dict[str, Any]):
     def __missing__(self, key: str) -> NoReturn:
         raise Refused(f"The forge's answer has no `{key}`. Check its `kind` and `url` in `forges`.")
@@ -63,11 +67,6 @@ class _Pool:
         self.answered_at: datetime | None = None  # the latest answer's date, by the forge's clock
         self.sent = 0  # requests so far
         self.ahead = 0.0  # seconds by which that clock was ahead of this machine's
-
-    def note_date(self, answer: httpx2.Response) -> None:
-        if seconds := http_time(answer.headers.get("Date", "")):
-            self.answered_at = datetime.fromtimestamp(seconds, UTC)
-            self.ahead = seconds - time.time()
 
     def forge_time(self) -> float:
         return time.time() + self.ahead
@@ -139,17 +138,16 @@ class Api:
 
     def request(self, method: str, path: str, query: Query, body: object = None) -> httpx2.Response:
         authorization = self.authorize()
-        if authorization is None and method != "GET":
-            raise LoginFailed(
-                f"Writing to {self._host} needs a token. "
-                f"Set {self.variable} to one with {self.write_permission}."
-            )
+        headers = {"Authorization": authorization} if authorization else {}
         if method != "GET":
+            if authorization is None:
+                raise LoginFailed(
+                    f"Writing to {self._host} needs a token. "
+                    f"Set {self.variable} to one with {self.write_permission}."
+                )
             self.before_write()
-        # Data Center takes a write that names no content type for a forged form.
-        headers = {} if method == "GET" else {"Content-Type": "application/json"}
-        if authorization:
-            headers["Authorization"] = authorization
+            # Data Center takes a write that names no content type for a forged form.
+            headers["Content-Type"] = "application/json"
         content = None if body is None else json.dumps(body)
         self.pool.sent += 1
         try:
@@ -161,7 +159,9 @@ class Api:
                 f"{self._host} did not answer ({str(error) or type(error).__name__}). "
                 f"Check its `url` in `forges`, and the network.{advice(error)}"
             ) from error
-        self.pool.note_date(answer)
+        if seconds := http_time(answer.headers.get("Date", "")):
+            self.pool.answered_at = datetime.fromtimestamp(seconds, UTC)
+            self.pool.ahead = seconds - time.time()
         if not answer.is_success:
             raise self._failure(answer, authorization)
         return answer
@@ -204,7 +204,7 @@ class Api:
             return Forbidden(said + remedy if detail else f"{said}{remedy} {CHECK_GATEWAY}")
         if status == 404:
             return NotFound(f"{said} It does not exist, or is hidden.{remedy}")
-        return Rejected(said, status, detail)
+        return (Conflict if status == 409 else Rejected)(said, status, detail)
 
 
 def _rate_limit_wait(answer: httpx2.Response, detail: str, now: float) -> float | None:

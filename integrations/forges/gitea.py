@@ -1,7 +1,7 @@
 """Gitea."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import httpx2
@@ -18,17 +18,16 @@ from council_bot.domain.pull_request import (
     Rights,
     Stance,
 )
-from council_bot.errors import NotFound, Unavailable
+from council_bot.errors import Unavailable
 from integrations.forges.base import (
-    NAME,
-    NUMBER,
+    REPOSITORY,
     WITHDRAWN,
     Signature,
     ci_result,
     segment,
     unchangeable,
 )
-from integrations.forges.client import Api, Forbidden, Page, Query, Rejected
+from integrations.forges.client import Forbidden, Json, Page, Query, Rejected
 from integrations.forges.github_compatible import RIGHTS, GitHubCompatibleForge, author_of, by_bot
 
 MERGE_CHECK_SECONDS = 3.0  # after a push, Gitea refuses to merge until it has looked for conflicts
@@ -42,11 +41,12 @@ class Gitea(GitHubCompatibleForge):
     variables = ("GITEA_TOKEN",)
     webhook = Signature("X-Gitea-Signature", prefix="")
     dialect = Dialect(max_chars=65_000, html=True, suggestions=None, ranges=False)
-    pull_path = f"/(?P<repository>{NAME}/{NAME})/pulls/{NUMBER}"
+    pull_path = f"{REPOSITORY}/pulls"
     git_user = "council-bot"
     file_path = "src/commit"
     api_path = "/api/v1"
     page_size: ClassVar = {"limit": 50, "page": 1}
+    newest_first: ClassVar = {"sort": "recentupdate"}
     read_permission = "the scopes read:repository and read:issue"
     write_permission = "the scopes write:repository and write:issue"
     bypass = "an admin on Gitea can merge in spite of the status, or change the branch's protection"
@@ -63,20 +63,16 @@ class Gitea(GitHubCompatibleForge):
         ]
 
     def rights(self, repository: str, login: str) -> Rights:
-        api = self._repo(repository)
-        try:
-            data = api.get(f"/collaborators/{segment(login)}/permission")
-        except NotFound:  # no such account
+        with suppress(Forbidden):  # only an admin may ask about another person
+            return super().rights(repository, login)
+        if login.lower() == repository.partition("/")[0].lower():
+            return "admin"
+        assignable = self._repo(repository).get("/assignees")
+        if login.lower() not in {user["login"].lower() for user in assignable}:
             return "read"
-        except Forbidden:  # only an admin may ask about another person
-            if login.lower() == repository.partition("/")[0].lower():
-                return "admin"
-            if login.lower() not in {user["login"].lower() for user in api.get("/assignees")}:
-                return "read"
-            if doubt := self._reading_teams(repository):
-                raise Forbidden(doubt) from None
-            return "write"
-        return RIGHTS.get(data["permission"], "read")
+        if doubt := self._reading_teams(repository):
+            raise Forbidden(doubt)
+        return "write"
 
     def full_name(self, repository: str, login: str) -> str:
         return str(self._api.get(f"/users/{segment(login)}")["full_name"])
@@ -159,9 +155,6 @@ class Gitea(GitHubCompatibleForge):
             place = {"path": comment.path, f"{side}_position": comment.line, "body": body}
             self._review(pull, "comment", "", [place])
 
-    def resolve(self, pull: PullRequest, comment: PullComment) -> bool:
-        return False
-
     def ci(self, pull: PullRequest) -> CiResult:
         # The combined status judges one page alone, so go through the whole history.
         history = self._repo(pull.ref.repository).pages(
@@ -187,31 +180,17 @@ class Gitea(GitHubCompatibleForge):
     def _ask_login(self) -> str:
         return str(self._api.needing("the scope read:user").get("/user")["login"])
 
-    def _repo(self, repository: str) -> Api:
-        return self._api.under(f"/repos/{self._checked(repository)}")
-
-    def _open_pulls(self, repository: str) -> Iterator[PullRequest]:
-        for data in self._repo(repository).pages("/pulls", state="open", sort="recentupdate"):
-            yield self._read_pull(repository, data)
-
-    def _inline(self, pull: PullRequest, reviews: list[Any]) -> list[tuple[str, PullComment]]:
+    def _inline(self, pull: PullRequest, reviews: list[Any]) -> Iterator[tuple[Any, Json]]:
         api = self._on(pull)
         paths = [f"/reviews/{each['id']}/comments" for each in reviews if each["comments_count"]]
         found = sorted((data for path in paths for data in api.get(path)), key=lambda c: c["id"])
-        submitted = {review["id"]: self._submitted(review) for review in reviews}
         resolved: dict[str, bool] = {}
-        dated = []
         for data in found:
             side = "new" if data["position"] else "old"
             line = data["position"] or data["original_position"]
             thread = f"{side}:{line}:{data['path']}"
-            shown = submitted.get(data["pull_request_review_id"])
-            read = self._read_comment(
-                data, shown, kind="inline", path=data["path"], line=line, thread=thread
-            )
             closed = resolved.setdefault(thread, bool(data["resolver"]))  # set on the first alone
-            dated.append((data["created_at"], replace(read, resolved=closed)))
-        return dated
+            yield data, {"line": line, "thread": thread, "resolved": closed}
 
     def _submitted(self, review: Any) -> str:
         # Its `submitted_at` is when the review was begun.

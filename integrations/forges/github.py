@@ -20,16 +20,14 @@ from council_bot.domain.pull_request import (
     QueueEntry,
     Remote,
     RemoteRef,
-    Rights,
     Stance,
     StatusState,
 )
 from council_bot.errors import ConfigError, LoginFailed, NotFound, Refused, Unavailable
 from council_bot.retry import Retry
-from integrations.forges import github_graph
+from integrations.forges import github_graph as graph
 from integrations.forges.base import (
-    NAME,
-    NUMBER,
+    REPOSITORY,
     STATUS_NAME,
     WITHDRAWN,
     Signature,
@@ -40,8 +38,8 @@ from integrations.forges.base import (
     segment,
     unchangeable,
 )
-from integrations.forges.client import Api, Forbidden, Rejected
-from integrations.forges.github_compatible import RIGHTS, GitHubCompatibleForge, author_of, by_bot
+from integrations.forges.client import Api, Conflict, Forbidden, Json, Rejected
+from integrations.forges.github_compatible import GitHubCompatibleForge, author_of, by_bot
 
 ID_VARIABLE = "GITHUB_APP_ID"
 KEY_VARIABLE = "GITHUB_APP_PRIVATE_KEY"
@@ -62,12 +60,14 @@ class GitHub(GitHubCompatibleForge):
     variables = ("GITHUB_TOKEN", ID_VARIABLE, KEY_VARIABLE)
     webhook = Signature("X-Hub-Signature-256")
     dialect = Dialect(max_chars=65_000, html=True, suggestions="github", ranges=True)
-    pull_path = f"/(?P<repository>{NAME}/{NAME})/pull/{NUMBER}"
+    pull_path = f"{REPOSITORY}/pull"
     git_user = "x-access-token"
     file_path = "blob"
     polling_limits: ClassVar = {"github.com": 2_500}  # of 5,000
     most_commits = 250
     api_path = "/api/v3"
+    newest_first: ClassVar = {"sort": "updated", "direction": "desc"}
+    stale_merge = "base branch was modified"
     read_permission = '"Contents: read" and "Pull requests: read"'
     write_permission = '"Pull requests: write"'
     bypass = "an admin on GitHub can bypass the branch's rules in the merge box, or change them"
@@ -79,7 +79,7 @@ class GitHub(GitHubCompatibleForge):
         app_id, key = (environ.get(name, "").strip() for name in (ID_VARIABLE, KEY_VARIABLE))
         if (app_id or key) and not settings.token_env:
             self._api = replace(self._api, variable=f"{ID_VARIABLE} and {KEY_VARIABLE}")
-            self._app = App(_for_asking(self._api), app_id, key)
+            self._app = App(self._api, app_id, key)
 
     def repositories(self, owner: str) -> list[str]:
         if self._app:
@@ -94,13 +94,6 @@ class GitHub(GitHubCompatibleForge):
             for data in found
             if data["owner"]["login"].lower() == owner.lower() and not data["archived"]
         ]
-
-    def rights(self, repository: str, login: str) -> Rights:
-        try:
-            data = self._repo(repository).get(f"/collaborators/{segment(login)}/permission")
-        except NotFound:  # no such account
-            return "read"
-        return RIGHTS.get(data["permission"], "read")
 
     def full_name(self, repository: str, login: str) -> str:
         return str(self._signed_in(repository).get(f"/users/{segment(login)}")["name"] or "")
@@ -161,11 +154,10 @@ class GitHub(GitHubCompatibleForge):
         if comment.thread is None:
             return False
         first = self._repo(pull.ref.repository).get(f"/pulls/comments/{comment.thread}")
-        graph = self._graph(pull.ref.repository)
+        api = self._signed_in(pull.ref.repository)
         try:
-            thread = github_graph.threads(graph, pull.ref).get(first["node_id"])
-            if thread:
-                github_graph.resolve(graph, thread.id)
+            if thread := graph.threads(api, pull.ref).get(first["node_id"]):
+                graph.ask(api, graph.RESOLVE, id=thread.id)
         except Forbidden:  # it takes "Contents: write", which a reviewer need not have
             return False
         return thread is not None
@@ -199,31 +191,29 @@ class GitHub(GitHubCompatibleForge):
             return []
         try:
             refs = self._repo(repository).get(f"/git/matching-refs/{_QUEUE_REFS}")
-        except Rejected as error:
-            if error.status != 409:  # the repository is empty
-                raise
+        except Conflict:  # the repository is empty
             return []
         names = (each["ref"].removeprefix(f"refs/{_QUEUE_REFS}") for each in refs)
         return sorted({name.rpartition("/")[0] for name in names})
 
     def merge_queue(self, repository: str, branch: str) -> list[QueueEntry] | None:
-        graph = _for_asking(self._graph(repository))
-        return github_graph.merge_queue(graph, self.url, repository, branch)
+        return graph.merge_queue(self._signed_in(repository), self.url, repository, branch)
 
     def enqueue(self, pull: PullRequest) -> None:
         self._reread(pull)
-        data = self._on(pull).get()
+        api, data = self._signed_in(pull.ref.repository), self._on(pull).get()
         try:
             if data.get("stack"):  # the queue refuses a merge method
                 self._merge_from_stack(pull, data["stack"], merge_action="merge_queue")
             else:
-                github_graph.enqueue(self._graph(pull.ref.repository), data["node_id"], pull.head)
+                graph.ask(api, graph.ENQUEUE, id=data["node_id"], head=pull.head)
         except Refused:
             self._reread(pull)  # the reason may be a new head
             raise
 
     def dequeue(self, pull: PullRequest) -> None:
-        github_graph.dequeue(self._graph(pull.ref.repository), self._on(pull).get()["node_id"])
+        node = self._on(pull).get()["node_id"]
+        graph.ask(self._signed_in(pull.ref.repository), graph.DEQUEUE, id=node)
 
     def set_queue_status(
         self, repository: str, commit: str, state: StatusState, description: str
@@ -256,7 +246,7 @@ class GitHub(GitHubCompatibleForge):
             return str(self._api.get("/user")["login"])
         except Forbidden as refusal:  # as the Actions token is
             with suppress(Forbidden, NotFound):
-                return github_graph.viewer(_graph_root(_for_asking(self._api)))
+                return str(graph.ask(self._api, "query { viewer { login } }")["viewer"]["login"])
             raise refusal
 
     def _signed_in(self, repository: str) -> Api:
@@ -265,36 +255,22 @@ class GitHub(GitHubCompatibleForge):
         return replace(self._api, authorize=lambda: f"Bearer {app.token(repository)}")
 
     def _repo(self, repository: str) -> Api:
-        return self._signed_in(repository).under(f"/repos/{self._checked(repository)}")
-
-    def _graph(self, repository: str) -> Api:
-        return _graph_root(self._signed_in(repository))
+        return self._signed_in(repository).under(self._path(repository))
 
     def _comment(self, pull: PullRequest, comment: PullComment) -> Api:
         family = "pulls" if comment.kind == "inline" else "issues"
         return self._repo(pull.ref.repository).under(f"/{family}/comments/{comment.id}")
 
-    def _open_pulls(self, repository: str) -> Iterator[PullRequest]:
-        api = self._repo(repository)
-        for data in api.pages("/pulls", state="open", sort="updated", direction="desc"):
-            yield self._read_pull(repository, data)
-
-    def _inline(self, pull: PullRequest, reviews: list[Any]) -> Iterator[tuple[str, PullComment]]:
-        submitted = {review["id"]: self._submitted(review) for review in reviews}
+    def _inline(self, pull: PullRequest, reviews: list[Any]) -> Iterator[tuple[Any, Json]]:
         found = list(self._on(pull).pages("/comments"))
         threads = {}
         if found and not self._anonymous:  # GraphQL has no anonymous access
-            threads = github_graph.threads(_for_asking(self._graph(pull.ref.repository)), pull.ref)
+            threads = graph.threads(self._signed_in(pull.ref.repository), pull.ref)
         resolved = {c["id"] for c in found if (t := threads.get(c["node_id"])) and t.resolved}
         for data in found:
             first = data.get("in_reply_to_id") or data["id"]
             line = data.get("line") or data.get("original_line")
-            place = {"path": data["path"], "line": line, "thread": str(first)}
-            shown = submitted.get(data.get("pull_request_review_id"))
-            read = self._read_comment(
-                data, shown, kind="inline", resolved=first in resolved, **place
-            )
-            yield data["created_at"], read
+            yield data, {"line": line, "thread": str(first), "resolved": first in resolved}
 
     def _withdraw(self, pull: PullRequest) -> None:
         for review in self._reviews(pull):
@@ -305,10 +281,8 @@ class GitHub(GitHubCompatibleForge):
 
     def _may_write(self, repository: str, login: str) -> bool:
         """Anyone can approve a pull request of a public repository, so ask who it was."""
-        if self._anonymous:
-            return False
         try:
-            return self.rights(repository, login) != "read"
+            return not self._anonymous and self.rights(repository, login) != "read"
         except Forbidden:
             return False
 
@@ -319,12 +293,8 @@ class GitHub(GitHubCompatibleForge):
             return
         try:
             api.send("PUT", "/merge", {"sha": pull.head, "merge_method": method})
-        except Rejected as error:
-            if error.status == 409:
-                raise head_moved(pull) from error
-            if "base branch was modified" in error.detail:
-                raise Unavailable(str(error)) from error
-            raise
+        except Conflict as error:
+            raise head_moved(pull) from error
 
     def _merge_from_stack(self, pull: PullRequest, stack: Any, **how: str) -> None:
         """In a stack that it manages, GitHub merges in the background, and with all below."""
@@ -337,10 +307,8 @@ class GitHub(GitHubCompatibleForge):
         under_way = Unavailable(f"GitHub is still merging {pull.ref.label}. Try again.")
         try:
             started = api.send("PUT", "", {"sha": pull.head, **how})
-        except Rejected as error:
-            if error.status == 409:
-                raise under_way from error
-            raise
+        except Conflict as error:
+            raise under_way from error
 
         def require_done() -> None:
             waits = started["status"] == "pending"
@@ -364,7 +332,7 @@ class App:
     """Signs in as a GitHub App, which has a token of its own for each repository."""
 
     def __init__(self, api: Api, app_id: str, key: str) -> None:
-        self._api = replace(api, authorize=self._sign)
+        self._api = replace(api, authorize=self._sign, before_write=lambda: None)
         self._id = app_id
         self._key = key.replace("\\n", "\n")  # as a one-line variable holds it
         self._tokens: dict[str, tuple[str, float]] = {}
@@ -375,7 +343,13 @@ class App:
     def token(self, repository: str) -> str:
         token, renew_at = self._tokens.get(repository, ("", 0))
         if renew_at <= time.time():
-            token = self._ask(repository)
+            try:
+                installation = self._get(f"/repos/{repository}/installation")["id"]
+            except NotFound:
+                raise NotFound(
+                    f"The GitHub App in {ID_VARIABLE} cannot see {repository}. Install it there."
+                ) from None
+            token = self._new_token(installation, repositories=[repository.partition("/")[2]])
             self._tokens[repository] = (token, time.time() + TOKEN_SECONDS)
         return token
 
@@ -388,15 +362,6 @@ class App:
         token = self._new_token(installation, permissions={"metadata": "read"})
         api = replace(self._api, authorize=lambda: f"Bearer {token}")
         return list(api.inside("repositories").pages("/installation/repositories"))
-
-    def _ask(self, repository: str) -> str:
-        try:
-            installation = self._get(f"/repos/{repository}/installation")["id"]
-        except NotFound:
-            raise NotFound(
-                f"The GitHub App in {ID_VARIABLE} cannot see {repository}. Install it there."
-            ) from None
-        return self._new_token(installation, repositories=[repository.partition("/")[2]])
 
     def _new_token(self, installation: int, **only: object) -> str:
         path = f"/app/installations/{installation}/access_tokens"
@@ -466,15 +431,6 @@ def _app(run: Any) -> str:
 
 def _app_and_name(run: Any) -> Hashable:
     return _app(run), run["name"]
-
-
-def _for_asking(api: Api) -> Api:
-    """For the questions that GitHub takes as a POST."""
-    return replace(api, before_write=lambda: None)
-
-
-def _graph_root(api: Api) -> Api:
-    return replace(api, url=api.url.removesuffix("/v3"))
 
 
 def _place(comment: InlineComment) -> dict[str, Any]:

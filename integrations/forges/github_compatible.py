@@ -1,21 +1,15 @@
 """The part of GitHub's API that Gitea copied."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, ClassVar
 
 from council_bot.change.text import cut
-from council_bot.domain.pull_request import (
-    Author,
-    PullComment,
-    PullRequest,
-    Rights,
-    StatusState,
-)
+from council_bot.domain.pull_request import Author, PullComment, PullRequest, Rights, StatusState
 from council_bot.errors import NotFound
 from integrations.forges.base import STATUS_NAME, Commit, HttpForge, in_order, segment, with_date
-from integrations.forges.client import Api, Json
+from integrations.forges.client import Api, Json, Query
 
 MAX_DESCRIPTION = 140  # GitHub refuses a longer one
 RIGHTS: dict[str, Rights] = {"owner": "admin", "admin": "admin", "write": "write"}
@@ -26,28 +20,34 @@ class GitHubCompatibleForge(HttpForge):
     pulls_path = "/pulls"
     file_path: ClassVar[str]
     status_permission: ClassVar[str]
+    newest_first: ClassVar[Query]  # for the list of pull requests
 
     @abstractmethod
-    def _inline(self, pull: PullRequest, reviews: list[Any]) -> Iterable[tuple[str, PullComment]]:
-        """The comments on lines, each with the time when it was written."""
+    def _inline(self, pull: PullRequest, reviews: list[Any]) -> Iterable[tuple[Any, Json]]:
+        """The comments on lines, each with its `line`, `thread` and `resolved`."""
 
-    def is_protected(self, repository: str, branch: str) -> bool:
+    def rights(self, repository: str, login: str) -> Rights:
         try:
-            return bool(self._repo(repository).get(f"/branches/{segment(branch)}")["protected"])
-        except NotFound:
-            return False
+            data = self._repo(repository).get(f"/collaborators/{segment(login)}/permission")
+        except NotFound:  # no such account
+            return "read"
+        return RIGHTS.get(data["permission"], "read")
 
     def is_private(self, repository: str) -> bool:
         return bool(self._repo(repository).get()["private"])
 
     def comments(self, pull: PullRequest) -> list[PullComment]:
-        reviews = self._reviews(pull)
-        dated = list(self._inline(pull, reviews))
+        reviews, dated = self._reviews(pull), []
+        submitted = {review["id"]: self._submitted(review) for review in reviews}
+        for data, place in self._inline(pull, reviews):
+            shown = submitted.get(data.get("pull_request_review_id"))
+            read = self._read_comment(data, shown, kind="inline", path=data["path"], **place)
+            dated.append((data["created_at"], read))
         for data in self._issues(pull).pages(f"/{pull.ref.number}/comments"):
             dated.append((data["created_at"], self._read_comment(data, kind="conversation")))
         for data in reviews:
             if data["body"]:
-                read = self._read_comment(data, self._submitted(data), kind="review")
+                read = self._read_comment(data, submitted[data["id"]], kind="review")
                 dated.append((data["submitted_at"], read))
         return in_order(dated)
 
@@ -61,6 +61,10 @@ class GitHubCompatibleForge(HttpForge):
 
     def _issues(self, pull: PullRequest) -> Api:
         return self._repo(pull.ref.repository).under("/issues")
+
+    def _open_pulls(self, repository: str) -> Iterator[PullRequest]:
+        for data in self._repo(repository).pages("/pulls", state="open", **self.newest_first):
+            yield self._read_pull(repository, data)
 
     def _post_status(
         self, repository: str, commit: str, state: StatusState, description: str, url: str

@@ -1,5 +1,6 @@
 """What only GitHub's GraphQL API knows: review threads, merge queues, and a token's account."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from council_bot.domain.pull_request import PullRef, QueueEntry
@@ -15,7 +16,7 @@ _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: Stri
     }
   } }
 }"""
-_RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
 # A queue builds at most 100 entries at a time, so those further back have no commit yet.
 _QUEUE = """query($owner: String!, $name: String!, $branch: String!, $context: String!) {
   repository(owner: $owner, name: $name) { mergeQueue(branch: $branch) {
@@ -27,10 +28,10 @@ _QUEUE = """query($owner: String!, $name: String!, $branch: String!, $context: S
   } }
 }
 fragment ours on Commit { oid status { context(name: $context) { state description } } }"""
-_ENQUEUE = """mutation($id: ID!, $head: GitObjectID!) {
+ENQUEUE = """mutation($id: ID!, $head: GitObjectID!) {
   enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId }
 }"""
-_DEQUEUE = "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }"
+DEQUEUE = "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }"
 
 
 class _UnknownField(Refused):
@@ -42,17 +43,12 @@ class Thread(NamedTuple):
     resolved: bool
 
 
-def viewer(api: Api) -> str:
-    """The login of the token's account."""
-    return str(_ask(api, "query { viewer { login } }")["viewer"]["login"])
-
-
 def threads(api: Api, ref: PullRef) -> dict[str, Thread]:
     """The review threads, by the node id of the comment that began each."""
     owner, name = ref.repository.split("/")
     found, after = {}, None
     for _ in range(MAX_PAGES):
-        data = _ask(api, _THREADS, owner=owner, name=name, number=ref.number, after=after)
+        data = ask(api, _THREADS, owner=owner, name=name, number=ref.number, after=after)
         page = data["repository"]["pullRequest"]["reviewThreads"]
         for node in page["nodes"]:
             for first in node["comments"]["nodes"]:
@@ -63,28 +59,16 @@ def threads(api: Api, ref: PullRef) -> dict[str, Thread]:
     raise TooLarge(f"{ref.label} has over {MAX_PAGES} pages of threads. Open a new pull request.")
 
 
-def resolve(api: Api, thread_id: str) -> None:
-    _ask(api, _RESOLVE, id=thread_id)
-
-
 def merge_queue(api: Api, forge: str, repository: str, branch: str) -> list[QueueEntry] | None:
     owner, name = repository.split("/")
     try:
-        data = _ask(api, _QUEUE, owner=owner, name=name, branch=branch, context=STATUS_NAME)
+        data = ask(api, _QUEUE, owner=owner, name=name, branch=branch, context=STATUS_NAME)
     except _UnknownField:
         return None
     if (queue := data["repository"]["mergeQueue"]) is None:
         return None
     nodes = sorted(queue["entries"]["nodes"], key=lambda node: node["position"])
     return [_entry(forge, repository, node) for node in nodes]
-
-
-def enqueue(api: Api, pull_id: str, head: str) -> None:
-    _ask(api, _ENQUEUE, id=pull_id, head=head)
-
-
-def dequeue(api: Api, pull_id: str) -> None:
-    _ask(api, _DEQUEUE, id=pull_id)
 
 
 def _entry(forge: str, repository: str, node: Any) -> QueueEntry:
@@ -105,7 +89,11 @@ def _status(commit: Any) -> tuple[Any, str] | None:
     return (ours["state"].lower(), ours["description"]) if ours else None
 
 
-def _ask(api: Api, query: str, **variables: object) -> Any:
+def ask(api: Api, query: str, **variables: object) -> Any:
+    """`api` is the root of the REST API."""
+    api = replace(api, url=api.url.removesuffix("/v3"))
+    if query.startswith("query"):  # a POST that writes nothing
+        api = replace(api, before_write=lambda: None)
     answer = api.send("POST", "/graphql", {"query": query, "variables": variables})
     if not answer.get("errors"):
         return answer["data"]

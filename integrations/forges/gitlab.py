@@ -31,7 +31,6 @@ from council_bot.reports.text import marker_of, stamp_markdown
 from integrations.forges.base import (
     MAX_DESCRIPTION,
     NAME,
-    NUMBER,
     STATUS_NAME,
     CommentBasedReviewForge,
     Commit,
@@ -42,7 +41,7 @@ from integrations.forges.base import (
     segment,
     with_date,
 )
-from integrations.forges.client import Api, Forbidden, Json, Page, Query, Rejected
+from integrations.forges.client import Api, Conflict, Forbidden, Json, Page, Query, Rejected
 
 PREPARING_SECONDS = 5.0  # GitLab works out a merge request's diff some time after the push
 DEVELOPER, MAINTAINER = 30, 40  # access levels
@@ -70,11 +69,12 @@ class GitLab(CommentBasedReviewForge):
     webhook = Signature("X-Gitlab-Token", signed=False)
     dialect = Dialect(max_chars=65_000, html=True, suggestions="gitlab", ranges=True)
     repository_pattern = f"{NAME}(?:/(?!-/){NAME})+"
-    pull_path = f"/(?P<repository>{repository_pattern}?)(?:/-)?/merge_requests/{NUMBER}"
+    pull_path = f"/(?P<repository>{repository_pattern}?)(?:/-)?/merge_requests"
     pull_ref = "refs/merge-requests/{}/head"
     git_user = "oauth2"
     api_path = "/api/v4"
     pulls_path = "/merge_requests"
+    branches_path = "/repository/branches"
     read_permission = "the scope read_api"
     write_permission = "the scope api and the Developer role"
     bypass = "a Maintainer on GitLab can turn off the merge checks under Settings > Merge requests"
@@ -96,13 +96,6 @@ class GitLab(CommentBasedReviewForge):
 
     def is_private(self, repository: str) -> bool:
         return bool(self._repo(repository).get().get("visibility") == "private")
-
-    def is_protected(self, repository: str, branch: str) -> bool:
-        try:
-            data = self._repo(repository).get(f"/repository/branches/{segment(branch)}")
-        except NotFound:
-            return False
-        return bool(data["protected"])
 
     def rights(self, repository: str, login: str) -> Rights:
         members = self._repo(repository).pages("/members/all", query=login)  # inherited ones too
@@ -150,7 +143,7 @@ class GitLab(CommentBasedReviewForge):
     def set_status(
         self, pull: PullRequest, state: StatusState, description: str, url: str | None
     ) -> None:
-        pipeline = self._pipeline(pull)
+        pipeline = HeadPipeline(self._api, self._repo(pull.ref.repository), pull)
         if pipeline.is_for_latest_commit:  # the thread is the merge request's, and not a commit's
             self._update_thread(pull, state == "success", markdown.inline(description))
         pipeline.set_status(state, description, url or pull.url)
@@ -161,7 +154,7 @@ class GitLab(CommentBasedReviewForge):
             self._set_resolved(pull, first, False)
 
     def ci(self, pull: PullRequest) -> CiResult:
-        return self._pipeline(pull).result()
+        return HeadPipeline(self._api, self._repo(pull.ref.repository), pull).result()
 
     def opinions(self, pull: PullRequest) -> list[Opinion]:
         api = self._on(pull)
@@ -184,11 +177,8 @@ class GitLab(CommentBasedReviewForge):
     def _ask_login(self) -> str:
         return str(self._api.get("/user")["username"])
 
-    def _repo(self, repository: str) -> Api:
-        return self._api.under(f"/projects/{segment(self._checked(repository))}")
-
-    def _pipeline(self, pull: PullRequest) -> "HeadPipeline":
-        return HeadPipeline(self._api, self._repo(pull.ref.repository), pull)
+    def _path(self, repository: str) -> str:
+        return f"/projects/{segment(self._checked(repository))}"
 
     def _threads_block(self, repository: str) -> bool:
         return bool(self._repo(repository).get().get(_THREADS_BLOCK))
@@ -246,7 +236,7 @@ class GitLab(CommentBasedReviewForge):
 
     def _read_note(self, discussion: Any, note: Any) -> PullComment:
         first, author = discussion["notes"][0], note["author"]["username"]
-        position, bot = first.get("position") or {}, bool(_BOT.match(author))
+        position = first.get("position") or {}
         comment = PullComment(
             id=str(note["id"]),
             kind="inline" if position else "conversation",
@@ -257,7 +247,7 @@ class GitLab(CommentBasedReviewForge):
             line=position.get("new_line") or position.get("old_line"),
             thread=None if discussion["individual_note"] else discussion["id"],
             resolved=bool(first.get("resolved")),
-            bot=bot,
+            bot=bool(_BOT.match(author)),
         )
         return with_date(
             comment, note["created_at"], note.get("updated_at"), note.get("resolved_at")
@@ -311,10 +301,8 @@ class GitLab(CommentBasedReviewForge):
     def _at_head(self, pull: PullRequest, method: str, path: str, body: dict[str, Any]) -> None:
         try:
             self._on(pull).send(method, path, body | {"sha": pull.head})
-        except Rejected as error:
-            if error.status == 409:
-                raise head_moved(pull) from error
-            raise
+        except Conflict as error:
+            raise head_moved(pull) from error
 
 
 class HeadPipeline:
@@ -381,9 +369,9 @@ def _status_thread(comments: Sequence[PullComment]) -> PullComment | None:
 def _post(project: Api, commit: str, status: dict[str, Any]) -> None:
     try:
         project.send("POST", f"/statuses/{commit}", status)
+    except Conflict as error:  # another update of it is under way
+        raise Unavailable(str(error)) from error
     except Rejected as error:
-        if error.status == 409:  # another update of it is under way
-            raise Unavailable(str(error)) from error
         if status["state"] != "pending" or "cannot transition" not in error.detail:
             raise
 

@@ -1,27 +1,15 @@
 """The kinds of forge. A new one is its module and a line in `KINDS`."""
 
 from collections.abc import Mapping
-from typing import Protocol
 
 from council_bot.config.operator import ForgeSettings
 from council_bot.config.values import nearest
 from council_bot.errors import ConfigError
 from council_bot.ports import Forge
 from integrations.forges import bitbucket, bitbucket_dc, gitea, github, gitlab
-from integrations.forges.base import Signature
+from integrations.forges.base import HttpForge
 
-
-class Kind(Protocol):
-    @property
-    def variables(self) -> tuple[str, ...]: ...
-
-    @property
-    def webhook(self) -> Signature: ...
-
-    def __call__(self, settings: ForgeSettings, environ: Mapping[str, str]) -> Forge: ...
-
-
-KINDS: dict[str, Kind] = {
+KINDS: dict[str, type[HttpForge]] = {
     "github": github.GitHub,
     "gitea": gitea.Gitea,
     "gitlab": gitlab.GitLab,
@@ -41,7 +29,7 @@ def secret_variables(settings: ForgeSettings) -> tuple[str, ...]:
     return (settings.token_env or token, *others)
 
 
-def kind_named(name: str) -> Kind:
+def kind_named(name: str) -> type[HttpForge]:
     if kind := KINDS.get(name):
         return kind
     raise ConfigError(f"That is no kind of forge. {nearest(name, KINDS)}")
