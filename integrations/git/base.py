@@ -6,7 +6,7 @@ from typing import NamedTuple
 from council_bot.errors import ConfigError
 from integrations.git.command import GitCommand
 
-MAIN_BRANCHES = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
+MAIN_BRANCHES = ["origin/HEAD", "main", "master", "origin/main", "origin/master"]
 
 _MAIN_NAMES = ("main", "master")
 _ALL_BRANCHES = "origin '+refs/heads/*:refs/remotes/origin/*'"
@@ -59,25 +59,25 @@ def _remotes(git: GitCommand) -> list[str]:
 
 
 def ends_of_head(git: GitCommand, shallow: bool, diff_base: str | None) -> Ends:
-    branch = _current_branch(git)
+    branch = git.text("branch", "--show-current")
     if diff_base is not None:
         (head,) = commits_of(git, "HEAD")
         unborn = head is None and diff_base == "HEAD"
         return Ends(branch, head, diff_base, None if unborn else _named(git, shallow, diff_base))
     # The main branch itself is compared with what has been pushed of it.
-    names: tuple[str, ...] = (
-        ("origin/HEAD", f"origin/{branch}", branch) if _is_main(branch) else MAIN_BRANCHES
-    )
+    names = ["origin/HEAD", f"origin/{branch}", branch] if branch in _MAIN_NAMES else MAIN_BRANCHES
     if not branch:  # in a workspace that CI uses again, the local main branch is out of date
-        names = tuple(sorted(names, key=lambda name: not name.startswith("origin/")))
+        names = sorted(names, key=lambda name: not name.startswith("origin/"))
     head, *commits = commits_of(git, "HEAD", *names)
     if not any(commits):  # the remote may have another name
-        names = tuple(f"{remote}/{name}" for remote in _remotes(git) for name in _MAIN_NAMES)
+        names = [f"{remote}/{name}" for remote in _remotes(git) for name in _MAIN_NAMES]
         head, *commits = commits_of(git, "HEAD", *names)
     tips = list(zip(names, commits, strict=True))
     if tips[:1] == [("origin/HEAD", head)]:
         # A clone of one feature branch calls that origin/HEAD, which would show no change at all.
-        tips = tips[1:] if shallow or _is_of_one_branch(git) else [*tips[1:], tips[0]]
+        first = tips.pop(0)
+        if not shallow and "*" in git.text("config", "--get-all", "remote.origin.fetch", ok=(0, 1)):
+            tips.append(first)
     name, tip = next(((name, tip) for name, tip in tips if tip), ("", None))
     return _past_upstream(git, Ends(branch, head, _plain_name(git, name), tip))
 
@@ -94,7 +94,7 @@ def _past_upstream(git: GitCommand, ends: Ends) -> Ends:
     refs = [*tracked, *(f"refs/remotes/upstream/{name}" for name in _MAIN_NAMES)]
     for ref, tip in zip(refs, commits_of(git, *refs), strict=True):
         name = ref.removeprefix("refs/remotes/")
-        is_own_copy = name.partition("/")[2] == ends.branch and not _is_main(ends.branch)
+        is_own_copy = name.partition("/")[2] == ends.branch and ends.branch not in _MAIN_NAMES
         if not tip or tip == ends.tip or name == ref or is_own_copy:
             continue
         # What was pushed from here is this person's work, under whatever name.
@@ -119,7 +119,7 @@ def with_merged(git: GitCommand, base: str, arriving: str) -> str:
 
 def ends_of_push(git: GitCommand, shallow: bool, diff_base: str | None, push: Push) -> Ends:
     """The base is something that a remote has. There is none if the whole history is new."""
-    own = _current_branch(git) if push.local_ref == "HEAD" else ""
+    own = git.text("branch", "--show-current") if push.local_ref == "HEAD" else ""
     branch = push.local_ref.partition("refs/heads/")[2] or own
     head = _named(git, shallow, push.local_commit, "The pushed object")
     if diff_base is not None:
@@ -127,7 +127,7 @@ def ends_of_push(git: GitCommand, shallow: bool, diff_base: str | None, push: Pu
     target = push.remote_ref.removeprefix("refs/heads/")
     replaced = [(f"the remote's {target}", push.remote_commit)]
     mains = [(name, name) for name in MAIN_BRANCHES if name.startswith("origin/")]
-    choices = replaced + mains if _is_main(target) else mains + replaced
+    choices = replaced + mains if target in _MAIN_NAMES else mains + replaced
     tips = commits_of(git, *(name for _, name in choices))
     for (name, _), tip in zip(choices, tips, strict=True):
         if tip and git.merge_base(tip, head):
@@ -168,17 +168,5 @@ def _named(git: GitCommand, shallow: bool, name: str, what: str = "--diff-base")
     raise ConfigError(f"{what} {name!r} is no branch, tag or commit here. {remedy}")
 
 
-def _current_branch(git: GitCommand) -> str:
-    return git.text("branch", "--show-current")
-
-
-def _is_main(branch: str) -> bool:
-    return branch in _MAIN_NAMES
-
-
 def _plain_name(git: GitCommand, name: str) -> str:
     return git.text("rev-parse", "--abbrev-ref", name) if name == "origin/HEAD" else name
-
-
-def _is_of_one_branch(git: GitCommand) -> bool:
-    return "*" not in git.text("config", "--get-all", "remote.origin.fetch", ok=(0, 1))

@@ -38,6 +38,7 @@ LITTER_SECONDS = 24 * 3600  # no live process holds a temporary file this long
 RECENT_REFS = 32
 KEEPER = "keeper"
 
+_REF_FOLDERS = (f"{KEEPER}/refs/kept", "refs/recent", "refs/incoming")
 _LITTER = (
     *("refs/incoming/*", "*.lock", f"{KEEPER}/*.lock", "fast_import_crash_*"),
     *("objects/*/tmp_*", "objects/pack/*.keep"),
@@ -85,15 +86,12 @@ class Clone(Store):
             ) from None
         repair = Repair(self.folder, name, [self.git, self._keeper().git])
         self.git = replace(self.git, on_complaint=repair)
-        if not self._has_its_layout():
-            raise repair.discard()
-
-    def _has_its_layout(self) -> bool:
-        files = [self.folder / name for name in ("HEAD", "config", "info/attributes")]
-        folders = [self._kept, self._recent, self.folder / "refs/incoming"]
+        files = [self.folder / each for each in ("HEAD", "config", "info/attributes")]
+        folders = [self.folder / each for each in _REF_FOLDERS]
         with suppress(OSError):
-            return all(file.stat().st_size for file in files) and all(map(Path.is_dir, folders))
-        return False
+            if all(file.stat().st_size for file in files) and all(map(Path.is_dir, folders)):
+                return
+        raise repair.discard()
 
     def _keeper(self) -> Store:
         return Store(self.folder / KEEPER, self._environ)
@@ -105,7 +103,7 @@ class Clone(Store):
         lay_out(draft / KEEPER)
         remove(draft / KEEPER / "objects")
         (draft / KEEPER / "objects").symlink_to("../objects")
-        for name in (f"{KEEPER}/refs/kept", "refs/recent", "refs/incoming"):
+        for name in _REF_FOLDERS:
             (draft / name).mkdir()
         try:
             draft.rename(self.folder)
@@ -125,7 +123,9 @@ class Clone(Store):
                 raise fault(failure, remote, "fetch from") from None
             commits = [self.keep(ref) for ref in refs]
             for source, commit in zip(sources, commits, strict=True):
-                self._note_as_recent(source, commit)
+                draft = self.folder / f"{self.new_ref()}.lock"  # git does not read such a name
+                draft.write_text(commit + "\n")
+                draft.replace(self._recent / str(zlib.crc32(source.encode()) % RECENT_REFS))
             return commits
 
     def has(self, commit: str) -> bool:
@@ -169,11 +169,6 @@ class Clone(Store):
         except FileNotFoundError as error:  # another process has found the clone damaged
             self.git.on_complaint(str(error))
             raise
-
-    def _note_as_recent(self, source: str, commit: str) -> None:
-        draft = self.folder / f"{self.new_ref()}.lock"  # git does not read such a name
-        draft.write_text(commit + "\n")
-        draft.replace(self._recent / str(zlib.crc32(source.encode()) % RECENT_REFS))
 
     @contextmanager
     def _first_fetch(self) -> Iterator[None]:

@@ -169,12 +169,13 @@ class Clones:
                 )
         # After the check above, the lease can only fast-forward. A plain push would also
         # succeed on a branch that was rewound or deleted, and bring back what was dropped.
-        lease = f"--force-with-lease={ref}:{expected or ''}"
-        git = connected(clone.git, remote, self._environ)
+        options = ("--porcelain", f"--force-with-lease={ref}:{expected or ''}")
+        git, said = connected(clone.git, remote, self._environ), b""
         try:
-            git.run("push", "--porcelain", lease, "--", remote.url, f"{commit}:{ref}")
+            with git.stream("push", *options, "--", remote.url, f"{commit}:{ref}") as out:
+                said = out.read()
         except GitFailed as failure:
-            rejection = re.search(r"\[(?:remote )?rejected\].*", git.redact(failure.output))
+            rejection = re.search(r"\[(?:remote )?rejected\].*", git.redact(said))
             if not rejection:
                 raise fault(failure, remote, "push to") from None
             if (now := self.tip(remote, branch)) != commit:

@@ -30,9 +30,8 @@ Argument = str | bytes
 class GitFailed(Unavailable):
     """git's own words, for a caller that can tell more from them."""
 
-    def __init__(self, command: str, complaint: str, output: bytes = b"") -> None:
+    def __init__(self, command: str, complaint: str) -> None:
         self.complaint = complaint
-        self.output = output
         self.summary = " ".join(complaint.split())[-600:] or "it was stopped"
         super().__init__(f"git {command} failed: {self.summary}")
 
@@ -57,14 +56,8 @@ class GitCommand:
         return self.with_environ(**variables)
 
     def run(self, *args: Argument, stdin: bytes = b"", ok: Collection[int] = (0,)) -> bytes:
-        output = b""
-        try:
-            with self.stream(*args, stdin=stdin, ok=ok) as stream:
-                output = stream.read()
-        except GitFailed as failure:
-            failure.output = output
-            raise
-        return output
+        with self.stream(*args, stdin=stdin, ok=ok) as stream:
+            return stream.read()
 
     def text(self, *args: Argument, stdin: bytes = b"", ok: Collection[int] = (0,)) -> str:
         return self.run(*args, stdin=stdin, ok=ok).decode("utf-8", "replace").strip()

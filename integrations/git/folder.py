@@ -63,8 +63,9 @@ class Folder:
         return bool(text) and any(self.grep(Grep((text,))))
 
     def grep(self, wanted: Grep) -> Iterator[tuple[str, str]]:
-        for path, content in self._contents(wanted.under):
-            yield from wanted.lines_in(path, content)
+        for path, _ in self._modes(wanted.under):
+            with suppress(Refused, TooLarge):
+                yield from wanted.lines_in(path, self.read(path))
 
     def log(self) -> Log | None:
         return self._log
@@ -97,11 +98,6 @@ class Folder:
             if is_under(path, under):
                 with suppress(OSError, Refused), self._place(path) as (parent, name):
                     yield path, os.lstat(name, dir_fd=parent).st_mode
-
-    def _contents(self, under: str) -> Iterator[tuple[str, bytes]]:
-        for path, _ in self._modes(under):
-            with suppress(Refused, TooLarge):
-                yield path, self.read(path) or b""
 
     @contextmanager
     def _place(self, path: str, *, create: bool = False) -> Iterator[tuple[int, bytes]]:

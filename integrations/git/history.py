@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from council_bot.backtest.history import MAX_CHANGE_LINES, Commit, Diff, History, Origin
 from council_bot.change.diff import MAX_LINE_BYTES, Change, ChangedFile, Hunk, Line
@@ -17,7 +18,7 @@ from council_bot.ports import Checkout
 from integrations.git.base import commit_named, commits_of
 from integrations.git.command import GitCommand, GitFailed
 from integrations.git.local import git_at, git_folder
-from integrations.git.store import CommitFiles, Store, earlier_versions, temporary_store
+from integrations.git.store import BARE_PATCH, CommitFiles, Store, earlier_versions, temporary_store
 
 MAX_UNREADABLE = 20  # each costs a new process, and in a partial clone all commits are so
 LAST_SECOND = 253_402_300_799  # of the year 9999; a commit can claim any time
@@ -28,6 +29,7 @@ _BLAMED = re.compile(
 _PATCH_OPTIONS = ("-r", "--always", "--patch", "--unified=1", "--find-renames", "--no-prefix")
 
 _COMMIT = re.compile(rb"[0-9a-f]{40,64}\n")
+_SIGNS: dict[bytes, Literal["+", "-", " "]] = {b"+": "+", b"-": "-", b" ": " "}
 _HUNK = re.compile(rb"@@ -(\d+)\S* \+(\d+)")
 _DEEPEN = "If it is shallow, run `git fetch --unshallow`."
 
@@ -94,10 +96,9 @@ class GitHistory:
                 waiting = waiting[done + 1 :]
 
     def patch_ids(self, base: str, head: str) -> frozenset[str]:
-        lines = ("--patch", "--unified=0", "--full-index", "--no-renames")
         try:
-            each = self._git.run("log", *lines, "--format=commit %H", f"{base}..{head}", "--")
-            whole = self._git.run("diff-tree", "-r", *lines, base, head)
+            each = self._git.run("log", *BARE_PATCH, "--format=commit %H", f"{base}..{head}", "--")
+            whole = self._git.run("diff-tree", "-r", *BARE_PATCH, base, head)
             patches = b"%s\ncommit %s\n%s" % (each, head.encode(), whole)
             rows = self._git.text("patch-id", "--stable", stdin=patches).splitlines()
         except GitFailed as failure:
@@ -153,18 +154,19 @@ def _read_patches(rows: Iterable[bytes]) -> Iterator[tuple[str, Diff]]:
     commit, file, old, new, total = "", _File(), 0, 0, 0
     files: list[_File] = []
     for row in rows:
-        sign = row[:1]
-        if file.hunks and sign in b"+- ":
-            file.added += sign == b"+"
-            file.deleted += sign == b"-"
-            total += sign != b" "
+        if file.hunks and (sign := _SIGNS.get(row[:1])):
+            file.added += sign == "+"
+            file.deleted += sign == "-"
+            total += sign != " "
             if total <= MAX_CHANGE_LINES:
                 text = row[1:MAX_LINE_BYTES].decode("utf-8", "replace").removesuffix("\n")
-                file.hunks[-1].append(_line(sign, text, old, new))
-            old += sign != b"+"
-            new += sign != b"-"
+                numbers = (None if sign == "+" else old, None if sign == "-" else new)
+                file.hunks[-1].append(Line(sign, text, *numbers))
+            old += sign != "+"
+            new += sign != "-"
         elif row.startswith((b"--- ", b"+++ ")):
-            file.names.append(_name(row[4:-1]))
+            name = row[4:-1]
+            file.names.append(None if name == b"/dev/null" else _unquoted(name.removesuffix(b"\t")))
         elif start := _HUNK.match(row):
             old, new = int(start[1]), int(start[2])
             file.hunks.append([])
@@ -183,16 +185,6 @@ def _unquoted(name: bytes) -> str:
     if name.startswith(b'"'):
         name = codecs.decode(name[1:-1], "unicode_escape").encode("latin-1")
     return path_text(name)
-
-
-def _name(written: bytes) -> str | None:
-    return None if written == b"/dev/null" else _unquoted(written.removesuffix(b"\t"))
-
-
-def _line(sign: bytes, text: str, old: int, new: int) -> Line:
-    if sign == b" ":
-        return Line(" ", text, old, new)
-    return Line("+", text, None, new) if sign == b"+" else Line("-", text, old, None)
 
 
 def checkout_of(store: Store, base: str | None, head: str, tip: str | None = None) -> Checkout:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shlex
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from pathlib import Path
@@ -19,14 +20,7 @@ from council_bot.reports.words import short
 from integrations.git.base import Ends, Push, ends_of_head, ends_of_push, merge_base, with_merged
 from integrations.git.command import GitCommand, GitFailed
 from integrations.git.folder import Folder
-from integrations.git.snapshot import (
-    LocalTrees,
-    Snapshot,
-    committed,
-    filtered,
-    snapshot,
-    staged,
-)
+from integrations.git.snapshot import LocalTrees, Snapshot, committed, filtered, snapshot, staged
 from integrations.git.store import CommitFiles, Store, earlier_versions, temporary_store
 
 # A git hook that starts us sets some of these, and they would outrank the path we were given.
@@ -97,7 +91,6 @@ class LocalCheckout:
     checkout: Checkout
     root: Path
     tree: Folder
-    dirty: frozenset[str]
     untracked: frozenset[str]
     under: tuple[str, ...]
     reading: Reading
@@ -149,15 +142,13 @@ def local_checkout(
 
 def local_files(path: Path) -> tuple[Repository, Repository]:
     """The files of HEAD and of the main branch. Outside a repository there are none."""
-    try:
+    with suppress(GitFailed, ConfigError):
         here = _locate(path)
         _, head, _, tip = ends_of_head(here.git, here.shallow, None)
-    except (GitFailed, ConfigError):
-        return _NoFiles(), _NoFiles()
-    if head is None:
-        return _NoFiles(), _NoFiles()
-    store = temporary_store(here.objects, here.object_format, os.environ)
-    return CommitFiles(store, head), CommitFiles(store, tip or head)
+        if head:
+            store = temporary_store(here.objects, here.object_format, os.environ)
+            return CommitFiles(store, head), CommitFiles(store, tip or head)
+    return _NoFiles(), _NoFiles()
 
 
 class _NoFiles:
@@ -188,10 +179,13 @@ def _checkout(here: _Location, scope: Scope) -> LocalCheckout:
     else:
         taken = committed(here.git, here.index, store, str(head))
     empty = hashlib.new(here.object_format, b"tree 0\0").hexdigest()
-    files = store.diff(base or empty, taken.tree, [place for place in scope.under if place])
-    files = _with_unstored_edits(files, taken, scope, CommitFiles(store, base or empty))
-    for place in () if scope.changed_only else filter(None, scope.under):
-        if not any(is_under(file.path, place) for file in files):
+    before, places = CommitFiles(store, base or empty), list(filter(None, scope.under))
+    files = {file.path: file for file in store.diff(before.name, taken.tree, places)}
+    for path in sorted(filter(scope.covers, taken.resized)):  # git has not stored their edits
+        bare = ChangedFile(path, "modified" if path in before.paths() else "added", 0, 0)
+        files[path] = replace(files.get(path, bare), filtered=True)
+    for place in () if scope.changed_only else places:
+        if not any(is_under(path, place) for path in files):
             raise ConfigError(
                 f"{place} is empty or ignored by git, so there is nothing to review. "
                 "Name another path, or track it with `git add --force`."
@@ -203,16 +197,18 @@ def _checkout(here: _Location, scope: Scope) -> LocalCheckout:
         edge = ["--min-parents=1"] if here.shallow else []
         span = f"{tip}..{head}" if base else head
         commits = taken.git.run("rev-list", "--parents", *edge, span, "--")
-    changed = _changed_paths(store, base, taken.tree) if base and any(scope.under) else []
+    changed = b""
+    if base and places:
+        changed = store.git.run("diff-tree", "-r", "-z", "--name-only", base, taken.tree)
     checkout = Checkout(
-        change=Change(base, head or "0" * len(empty), files),
+        change=Change(base, head or "0" * len(empty), tuple(files.values())),
         head=current,
-        merge_base=CommitFiles(store, base) if base else None,
+        merge_base=before if base else None,
         trusted=CommitFiles(store, tip or head or empty),
         earlier_versions=lambda: (
             v for v in earlier_versions(commits, current) if scope.covers(v.path)
         ),
-        notes=tuple(scope.notes(taken, changed)),
+        notes=tuple(scope.notes(taken, map(path_text, changed.split(b"\0")[:-1]))),
     )
     root = here.git.folder
     with_filter = cache(lambda: filtered(taken.git, current.paths()))
@@ -221,11 +217,10 @@ def _checkout(here: _Location, scope: Scope) -> LocalCheckout:
         checkout,
         root,
         tree,
-        taken.dirty,
         taken.untracked,
         scope.under,
         scope.reading(_shown(root), taken),
-        LocalTrees(current, head or empty, empty),
+        LocalTrees(store, current, head or empty, empty),
     )
 
 
@@ -239,28 +234,12 @@ def _during_merge(here: _Location, store: Store, scope: Scope) -> Scope:
     return replace(scope, base=base, ends=scope.ends._replace(base_name=name))
 
 
-def _changed_paths(store: Store, old: str, new: str) -> list[str]:
-    names = store.git.run("diff-tree", "-r", "-z", "--name-only", old, new)
-    return [path_text(name) for name in names.split(b"\0")[:-1]]
-
-
 def _index_to_commit(here: _Location) -> Path:
     """For `git commit -a` or `git commit FILE`, git names a temporary index to its hooks."""
     named = here.git.folder / os.environ.get("GIT_INDEX_FILE", "")
     folder = named.parent.resolve()
     of_another_repository = (folder / "HEAD").exists() and folder != here.index.parent.resolve()
     return named if named.is_file() and not of_another_repository else here.index
-
-
-def _with_unstored_edits(
-    files: tuple[ChangedFile, ...], taken: Snapshot, scope: Scope, base: Repository
-) -> tuple[ChangedFile, ...]:
-    by_path = {file.path: file for file in files}
-    for path in sorted(taken.resized):
-        if scope.covers(path):
-            bare = ChangedFile(path, "modified" if path in base.paths() else "added", 0, 0)
-            by_path[path] = replace(by_path.get(path, bare), filtered=True)
-    return tuple(by_path.values())
 
 
 def git_at(path: Path) -> GitCommand:

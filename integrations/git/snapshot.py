@@ -45,16 +45,13 @@ class Snapshot(NamedTuple):
     left_out: frozenset[str] = frozenset()  # tracked paths with edits that are not in the tree
 
 
-def snapshot(git: GitCommand, index: Path, store: Store, under: str, *more: str) -> Snapshot:
+def snapshot(git: GitCommand, index: Path, store: Store, *under: str) -> Snapshot:
     git = _on_a_copy(git, index, store)
     states = _states(git)
     unstaged = {path: state for path, state in states.items() if state[1] != " "}
     if _past_limit(git.folder, unstaged):
-        unstaged = {
-            path: state
-            for path, state in unstaged.items()
-            if any(is_under(path, place) for place in (under, *more))
-        }
+        inside = (path for path in unstaged if any(is_under(path, place) for place in under))
+        unstaged = {path: unstaged[path] for path in inside}
         if limit := _past_limit(git.folder, unstaged):
             raise change_too_large(f"{limit} that git neither ignores nor has staged")
     gone = {path for path, state in unstaged.items() if state[1] == "D" and state != "UD"}
@@ -125,10 +122,9 @@ def _states(git: GitCommand, untracked: str = "all") -> dict[str, str]:
 def _past_limit(root: Path, paths: Collection[str]) -> str | None:
     if len(paths) > limits.MAX_FILES:
         return f"{limits.MAX_FILES:,} files"
-    size = sum(_size(root, path) for path in paths)
-    return (
-        f"{limits.MAX_STREAM_BYTES // limits.MB:,} MB" if size > limits.MAX_STREAM_BYTES else None
-    )
+    if sum(_size(root, path) for path in paths) > limits.MAX_STREAM_BYTES:
+        return f"{limits.MAX_STREAM_BYTES // limits.MB:,} MB"
+    return None
 
 
 def _size(root: Path, path: str) -> int:
@@ -166,6 +162,7 @@ def _sizes_on_disk(git: GitCommand) -> dict[str, int]:
 class LocalTrees:
     """The trees of local reviews. Git stores none for uncommitted work, so they are rebuilt."""
 
+    store: Store
     current: CommitFiles
     head: str  # the empty tree before the first commit
     empty: str
@@ -179,15 +176,13 @@ class LocalTrees:
         }
 
     def has(self, commit: str) -> bool:
-        return not commit.strip("0") or bool(commits_of(self.current.store.git, commit)[0])
+        return not commit.strip("0") or bool(commits_of(self.store.git, commit)[0])
 
     def contains(self, commit: str, ancestor: str) -> bool:
-        return self.current.store.git.merge_base(commit, ancestor) == ancestor
+        return self.store.git.merge_base(commit, ancestor) == ancestor
 
     def rebuilt(self, commit: str, uncommitted: Mapping[str, Uncommitted | None]) -> str | None:
-        git = self.current.store.git.with_environ(
-            GIT_INDEX_FILE=str(self.current.store.folder / "rebuilt")
-        )
+        git = self.store.git.with_environ(GIT_INDEX_FILE=str(self.store.folder / "rebuilt"))
         asked = "".join(f"{file.blob}\n" for file in uncommitted.values() if file).encode()
         known = set(git.text("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines())
         records = []
@@ -207,9 +202,9 @@ class LocalTrees:
 
     def diff(self, old: str, new: str, paths: Collection[str]) -> Change | None:
         try:
-            return Change(old, new, self.current.store.diff(old, new, paths))
+            return Change(old, new, self.store.diff(old, new, paths))
         except GitFailed:
             return None
 
     def files(self, tree: str) -> CommitFiles:
-        return CommitFiles(self.current.store, tree)
+        return CommitFiles(self.store, tree)

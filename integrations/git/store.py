@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 import threading
 import weakref
@@ -13,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from subprocess import DEVNULL, PIPE, Popen
 from typing import IO, NamedTuple
 
 from council_bot.change.diff import MAX_FILE_BYTES, MB, ChangedFile
@@ -45,6 +45,7 @@ from integrations.git.command import Argument, GitCommand, GitFailed, stop
 
 PROGRAM_VARIABLES = ("PATH", "TMPDIR", "GIT_EXEC_PATH", "LD_LIBRARY_PATH", "DEVELOPER_DIR")
 UNREAD = "unable to read a file's content"
+BARE_PATCH = ("--patch", "--unified=0", "--full-index", "--no-renames")  # for `git patch-id`
 START_BYTES = 64  # enough for every signature
 
 
@@ -85,7 +86,7 @@ class Store:
         self.object_format = "sha1"
         self.lender: Path | None = None  # the .git folder whose objects it reads too
         self._lock = threading.Lock()
-        self._reader: subprocess.Popen[bytes] | None = None
+        self._reader: Popen[bytes] | None = None
 
     def diff(self, old: str, new: str, paths: Collection[str] = ()) -> tuple[ChangedFile, ...]:
         only = map(path_bytes, paths)
@@ -127,7 +128,10 @@ class Store:
     def copy(self, name: str, write: Callable[[bytes], object], limit: int | None = None) -> bool:
         """Hand an object's bytes to `write`. False, with nothing written, past the limit."""
         with self._lock:
-            reader, self._reader = self._reader or self._start_reader(), None
+            reader, self._reader = self._reader, None
+            if reader is None:
+                reader = self.git.start("cat-file", "--batch", stdin=PIPE, stderr=DEVNULL)
+                self._stop_reader = weakref.finalize(self, stop, reader)
             try:
                 if _copy_object(reader, name, write, limit):
                     self._reader = reader
@@ -139,12 +143,6 @@ class Store:
                 if self._reader is None:
                     self._stop_reader()
             return self._reader is not None
-
-    def _start_reader(self) -> subprocess.Popen[bytes]:
-        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-        reader = self.git.start("cat-file", "--batch", stdin=pipe, stderr=nowhere)
-        self._stop_reader = weakref.finalize(self, stop, reader)
-        return reader
 
 
 def tags_in(listing: str) -> dict[str, str]:
@@ -166,7 +164,7 @@ def temporary_store(objects: Path, object_format: str, environ: Mapping[str, str
 
 
 def _copy_object(
-    reader: subprocess.Popen[bytes], name: str, write: Callable[[bytes], object], limit: int | None
+    reader: Popen[bytes], name: str, write: Callable[[bytes], object], limit: int | None
 ) -> bool:
     assert reader.stdin and reader.stdout
     lost = Unavailable(
@@ -230,10 +228,9 @@ class CommitFiles:
             command = ("config", "--no-includes", "--list", "-z", f"--blob={self.name}:.gitmodules")
             rows = (row.partition("\n") for row in self.store.git.text(*command).split("\0"))
             settings = {key.removeprefix("submodule."): value for key, _, value in rows}
-            names = {
-                v: key.removesuffix(".path") for key, v in settings.items() if key.endswith(".path")
-            }
-            store = self.store.submodule(names[path], path, settings[f"{names[path]}.url"], commit)
+            keys = {value: key for key, value in settings.items() if key.endswith(".path")}
+            name = keys[path].removesuffix(".path")
+            store = self.store.submodule(name, path, settings[f"{name}.url"], commit)
             return CommitFiles(store, commit) if store else None
         return None
 
@@ -322,38 +319,31 @@ class CommitFiles:
 
 def _with_contents(file: ChangedFile, store: Store) -> ChangedFile:
     """Adds what a diff leaves out: how the file starts, and lines that git cannot show."""
-    git, read = store.git, store.read
     if file.kind not in ("text", "binary"):
         return file
     old_blob, new_blob = file.blobs
     if new_blob and file.size > MAX_FILE_BYTES:
-        with git.stream("cat-file", "blob", new_blob) as stream:
+        with store.git.stream("cat-file", "blob", new_blob) as stream:
             start = stream.read(BINARY_PROBE_BYTES)
-        return replace(
-            file, start=start[:START_BYTES], kind=file.kind if is_text(start) else "binary"
-        )
-    new = (read(new_blob) if new_blob else None) or b""
+        kind = file.kind if is_text(start) else "binary"
+        return replace(file, start=start[:START_BYTES], kind=kind)
+    new = (store.read(new_blob) if new_blob else None) or b""
     file = replace(file, start=new[:START_BYTES])
     if not is_text(new):
         return replace(file, kind="binary")  # git does not say so of one that was only moved
     if file.kind == "text" and not (file.too_large and is_notebook(file.path)):
         return file
-    old = read(old_blob) if old_blob else None
+    old = store.read(old_blob) if old_blob else None
     if old is None or not is_text(old):
         if not new_blob:
             return file
         old = b""
-    lines = _compared(git, readable(file.old_path or file.path, old), readable(file.path, new))
+    before, after = readable(file.old_path or file.path, old), readable(file.path, new)
+    lines = _compared(store.git, before, after)
     if file.kind == "text":
         return replace(file, hunks=lines.hunks, too_large=lines.too_large)
-    return replace(
-        file,
-        kind=lines.kind,
-        added=lines.added,
-        deleted=lines.deleted,
-        decoded_hunks=lines.hunks,
-        too_large=lines.too_large,
-    )
+    file = replace(file, kind=lines.kind, added=lines.added, deleted=lines.deleted)
+    return replace(file, decoded_hunks=lines.hunks, too_large=lines.too_large)
 
 
 def _compared(git: GitCommand, old: str, new: str) -> ChangedFile:
@@ -398,12 +388,11 @@ class GitLog:
         return self._log(-1, f"^{base}", "--")
 
     def undoes(self, base: str, commits: Collection[str]) -> bool:
-        lines = ("--patch", "--unified=0", "--full-index", "--no-renames")
         each = ("--no-walk", "--diff-merges=first-parent", "--format=commit %H", *commits, "--")
         with _within(self.git, SEARCH_SECONDS) as git:
-            patches = git.run("diff-tree", "-r", *lines, self.commit, base)
+            patches = git.run("diff-tree", "-r", *BARE_PATCH, self.commit, base)
             rows = git.text("patch-id", "--stable", stdin=patches).split()
-            earlier = git.text("patch-id", "--stable", stdin=git.run("log", *lines, *each))
+            earlier = git.text("patch-id", "--stable", stdin=git.run("log", *BARE_PATCH, *each))
         return bool(rows) and rows[0] in earlier.split()
 
     def of_path(self, path: str, limit: int) -> list[Commit]:

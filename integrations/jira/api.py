@@ -176,11 +176,9 @@ class Api:
         except ValidationError:
             complaint = ""
         said = " ".join(complaint.replace(self._token, "***").split())[:MAX_REASON_CHARS]
-        path = urlsplit(response.url).path
-        cause = (
-            f"Jira answered {response.status_code} for {path}: {said.rstrip('.') or 'no reason'}."
-        )
-        if response.status_code == 404:
+        status, path = response.status_code, urlsplit(response.url).path
+        cause = f"Jira answered {status} for {path}: {said.rstrip('.') or 'no reason'}."
+        if status == 404:
             return NotFound(f"{cause} Check the key, JIRA_URL, and that the bot may browse it.")
         remedy = "Check the config and the bot's permissions: council-bot doctor."
         return Refused(f"{cause} {remedy}" if said else f"{cause} {remedy} {CHECK_GATEWAY}")

@@ -24,15 +24,7 @@ from council_bot.domain.ticket import (
 from council_bot.errors import ConfigError, CouncilError, NotFound, Refused, Unavailable
 from integrations.jira import payloads
 from integrations.jira.api import PAGE_SIZE, Api, RateLimited
-from integrations.jira.payloads import (
-    Comment,
-    DevelopmentDetail,
-    DevelopmentSummary,
-    History,
-    Issue,
-    Page,
-    RemoteLink,
-)
+from integrations.jira.payloads import Comment, DevelopmentSummary, History, Issue, Page
 
 PANEL = "/rest/dev-status/latest/issue"
 PANEL_ERRORS = (
@@ -68,11 +60,10 @@ Event = TypeVar("Event", bound=payloads.Event)
 class JiraTracker:
     def __init__(self, url: str, email: str | None, token: str, settings: JiraSettings) -> None:
         self._api = Api(url, email, token)
-        self._client = self._api.client
         self._settings = settings
 
     def whoami(self) -> Person:
-        self._me = self._api.read(payloads.User, self._client.myself).person()
+        self._me = self._api.read(payloads.User, self._api.client.myself).person()
         return self._me
 
     def time(self) -> datetime | None:
@@ -103,7 +94,7 @@ class JiraTracker:
         path = "search/jql" if self._is_cloud else "search"
         query = {"jql": f"project = {dumps(project)}", "fields": self._fields()}
         found = self._api.get(Page[Issue], path, maxResults=1, **query).items
-        return [text for issue in found for text in _links(self._api, issue.id).failures]
+        return [text for issue in found for text in self._links(issue.id).failures]
 
     def group_problem(self, project: str) -> str | None:
         if "USER_PICKER" not in self._held(project, ["USER_PICKER"]):
@@ -115,7 +106,7 @@ class JiraTracker:
         return None
 
     def _held(self, project: str, keys: Iterable[str]) -> set[str]:
-        ask = partial(self._client.my_permissions, project, permissions=",".join(keys))
+        ask = partial(self._api.client.my_permissions, project, permissions=",".join(keys))
         answer = self._api.read(payloads.Permissions, ask).permissions
         return {key for key, permission in answer.items() if permission.have_permission}
 
@@ -142,7 +133,37 @@ class JiraTracker:
         return self._ticket(self._issue(key_or_id))
 
     def links(self, ticket: Ticket) -> Links:
-        return _links(self._api, ticket.id)
+        return self._links(ticket.id)
+
+    def _links(self, issue_id: str) -> Links:
+        """If one source of links fails, the others are still read."""
+        failures: list[str] = []
+        pulls, remote, refused = [], [], False
+        summary = DevelopmentSummary()
+        with _noting("Jira's development panel", failures):
+            try:
+                summary = self._api.get(DevelopmentSummary, f"{PANEL}/summary", issueId=issue_id)
+            except Refused:
+                refused = True
+                failures.append(PANEL_REFUSED)
+        if summary.errors:
+            failures.append(PANEL_ERRORS)
+        # The applications' names differ by site, and a wrong one just gets an empty list.
+        for name in summary.applications:
+            with _noting("Jira's development panel", failures):
+                query = {"issueId": issue_id, "applicationType": name, "dataType": "pullrequest"}
+                found = self._api.get(payloads.DevelopmentDetail, f"{PANEL}/detail", **query)
+                pulls += [pull.url for each in found.detail for pull in each.pull_requests]
+                if found.errors:
+                    failures.append(PANEL_ERRORS)
+        with _noting("The ticket's web links", failures):
+            remote = self._api.get(list[payloads.RemoteLink], f"issue/{issue_id}/remotelink")
+        return Links(
+            development=tuple(dict.fromkeys(pulls)),
+            remote=tuple(dict.fromkeys(link.url for link in remote if link.url)),
+            failures=tuple(dict.fromkeys(failures)),
+            only_panel_refused=refused and len(failures) == 1,
+        )
 
     def groups(self, person: Person) -> set[str]:
         if not person.id:
@@ -206,7 +227,7 @@ class JiraTracker:
         current = self.ticket(ticket.id).status
         if current.id == target.id:
             return
-        ask = partial(self._client.transitions, ticket.id, expand="transitions.fields")
+        ask = partial(self._api.client.transitions, ticket.id, expand="transitions.fields")
         offered = self._api.read(list[payloads.Transition], ask)
         leading = [each for each in offered if each.to.id == target.id]
         stays = f'{ticket.key} cannot move from "{current.name}" to "{target.name}"'
@@ -245,7 +266,7 @@ class JiraTracker:
 
     @cached_property
     def _all_fields(self) -> list[payloads.FieldInfo]:
-        return self._api.read(list[payloads.FieldInfo], self._client.fields)
+        return self._api.read(list[payloads.FieldInfo], self._api.client.fields)
 
     @cached_property
     def _epic_field(self) -> str | None:
@@ -306,18 +327,16 @@ class JiraTracker:
         return {issue.id: issue for issue in issues}.values()
 
     def _cloud_search(self, query: dict[str, str]) -> Iterator[Issue]:
-        token: str | None = None
-        seen = set()
+        tokens: list[str | None] = [None]
         for _ in self._api.page_numbers():
-            page = self._api.get(
-                Page[Issue], "search/jql", maxResults=PAGE_SIZE, nextPageToken=token, **query
-            )
+            where = {"maxResults": PAGE_SIZE, "nextPageToken": tokens[-1]}
+            page = self._api.get(Page[Issue], "search/jql", **where, **query)
             yield from page.items
-            if not (token := page.next_page_token):
+            if not page.next_page_token:
                 return
-            if token in seen:
+            if page.next_page_token in tokens:
                 raise Unavailable("Jira's search gave the same page twice. Try again later.")
-            seen.add(token)
+            tokens.append(page.next_page_token)
 
     def _activity(self, issue: Issue, since: datetime) -> Activity:
         ticket, embedded = self._ticket(issue), issue.fields.comment
@@ -325,9 +344,11 @@ class JiraTracker:
             embedded = None  # there, a search does not say which comments are internal
         found = embedded.items if embedded and embedded.whole else self._all_comments(issue.id)
         comments = tuple(each.comment(self._me) for each in _oldest_first(found))
+        log = issue.changelog
+        histories = log.items if log and log.whole else self._all_histories(issue.id)
         changes = (
             StatusChange(each.id, each.new_status, each.created, each.person.id == self._me.id)
-            for each in _oldest_first(self._histories(issue))
+            for each in _oldest_first(histories)
             if each.new_status and each.created >= since
         )
         recent = tuple(each for each in comments if each.created >= since)
@@ -336,54 +357,12 @@ class JiraTracker:
     def _all_comments(self, issue_id: str) -> Iterable[Comment]:
         return self._api.pages(Page[Comment], f"issue/{issue_id}/comment", expand="properties")
 
-    def _histories(self, issue: Issue) -> Iterable[History]:
-        if issue.changelog and issue.changelog.whole:
-            return issue.changelog.items
-        return self._all_histories(issue.id)
-
     def _all_histories(self, issue_id: str) -> Iterable[History]:
         if self._is_cloud:
             return self._api.pages(Page[History], f"issue/{issue_id}/changelog")
         # Data Center has no such path, and gives the whole changelog with the issue.
         changelog = self._issue(issue_id, expand="changelog").changelog
         return changelog.items if changelog else ()
-
-
-def _links(api: Api, issue_id: str) -> Links:
-    """If one source of links fails, the others are still read."""
-    failures: list[str] = []
-    summary, refused = DevelopmentSummary(), False
-    with _noting("Jira's development panel", failures):
-        try:
-            summary = api.get(DevelopmentSummary, f"{PANEL}/summary", issueId=issue_id)
-        except Refused:
-            refused = True
-            failures.append(PANEL_REFUSED)
-    development = list(_development(api, issue_id, summary, failures))
-    remote: list[RemoteLink] = []
-    with _noting("The ticket's web links", failures):
-        remote = api.get(list[RemoteLink], f"issue/{issue_id}/remotelink")
-    return Links(
-        development=tuple(dict.fromkeys(development)),
-        remote=tuple(dict.fromkeys(link.url for link in remote if link.url)),
-        failures=tuple(dict.fromkeys(failures)),
-        only_panel_refused=refused and len(failures) == 1,
-    )
-
-
-def _development(
-    api: Api, issue_id: str, summary: DevelopmentSummary, failures: list[str]
-) -> Iterator[str]:
-    if summary.errors:
-        failures.append(PANEL_ERRORS)
-    # The applications' names differ by site, and a wrong one just gets an empty list.
-    for name in summary.applications:
-        with _noting("Jira's development panel", failures):
-            query = {"issueId": issue_id, "applicationType": name, "dataType": "pullrequest"}
-            found = api.get(DevelopmentDetail, f"{PANEL}/detail", **query)
-            if found.errors:
-                failures.append(PANEL_ERRORS)
-            yield from (pull.url for each in found.detail for pull in each.pull_requests)
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def test_every_kind_of_edit_is_in_the_change_and_nothing_is_touched(repo):
         "new/ünï": (2, 0),
         "staged": (1, 0),
     }
-    assert local.dirty == {"staged", "docs/guide.md", "new/ünï"}
+    assert local.trees.uncommitted().keys() == {"staged", "docs/guide.md", "new/ünï"}
     assert local.checkout.change.base == repo.base
     assert local.checkout.change.head == repo.git("rev-parse", "HEAD")
     assert local.checkout.trusted.read("app.py") == b"one\ntwo\n"
