@@ -24,23 +24,18 @@ _PLACE = re.compile(r"(?<![\w./:-])([\w./-]+\.[A-Za-z]\w*):(\d{1,7})\b")
 ANSWER_CHARS = 1_500
 _DISMISS = "If you still disagree, comment /jira:dismiss {id} with your reason."
 _BY_A_LEAD = "A lead who is not the author can comment /jira:dismiss {id} with a reason."
+# What became of the finding, and why. `_DISMISS` or `_BY_A_LEAD` takes the place of {}.
 _OUTCOMES: dict[Outcome, tuple[str, str]] = {
-    "withdrawn": ("{id} is withdrawn.", ""),
-    "stands": ("{id} stands.", "{dismiss}"),
-    "needs_a_lead": (
-        "{id} stays open.",
-        "It is a veto, and a conversation cannot lift a veto. {dismiss}",
-    ),
-    "reproduced": ("{id} stands.", "Its proof shows the fault when the code is run. {dismiss}"),
-    "analyzer": (
-        "{id} stands.",
-        "An analyzer reported it, and no model can withdraw that. {dismiss}",
-    ),
+    "withdrawn": ("is withdrawn", ""),
+    "stands": ("stands", "{}"),
+    "needs_a_lead": ("stays open", "It is a veto, and a conversation cannot lift a veto. {}"),
+    "reproduced": ("stands", "Its proof shows the fault when the code is run. {}"),
+    "analyzer": ("stands", "An analyzer reported it, and no model can withdraw that. {}"),
     "outdated": (
-        "{id} was not checked again.",
+        "was not checked again",
         "The pull request has changed since its review. The next review reads your reply.",
     ),
-    "unchecked": ("{id} stands.", "The verifier gave no ruling. Reply again to have it checked."),
+    "unchecked": ("stands", "The verifier gave no ruling. Reply again to have it checked."),
 }
 _MARKER = re.compile(r"council-bot(?= [\w-]+ ?(?:-->|`|\{color))")
 
@@ -117,14 +112,14 @@ def plain_answer(run: Run) -> list[str]:
 def _outcome(answer: Answer) -> list[Line]:
     if not (answer.finding and answer.outcome):
         return []
-    name, texts = answer.finding.id, _OUTCOMES[answer.outcome]
+    name, (state, remedy) = answer.finding.id, _OUTCOMES[answer.outcome]
     advice = _BY_A_LEAD if answer.finding.veto_claims else _DISMISS
-    title, remedy = (text.format(id=name, dismiss=advice.format(id=name)) for text in texts)
+    remedy = remedy.format(advice.format(id=name))
     why = _inert(answer.why) + ("." if answer.why.endswith(")") else "")
     before, dismiss, after = remedy.partition(f"/jira:dismiss {name}")
     reason = " " + " ".join(filter(None, [why, before]))
     next_step: Line = [command(dismiss), after] if dismiss else []
-    return [[Span(title, "strong"), reason, *next_step]]
+    return [[Span(f"{name} {state}.", "strong"), reason, *next_step]]
 
 
 def _inert(text: str) -> str:

@@ -1,6 +1,7 @@
 """A consultation: members read a question or a plan, and each reports its biggest risk."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from council_bot.change.source import Source
 from council_bot.config.council import Council
@@ -40,12 +41,9 @@ def consultation_plan(council: Council, names: Sequence[str] = ()) -> Plan:
     )
 
 
-def max_question_bytes(services: Services) -> int:
-    return int(services.config.limits.context_tokens * BYTES_PER_TOKEN * CHANGE_SHARE)
-
-
 def as_material(services: Services, question: str) -> str:
-    if len(question.encode(errors="replace")) > (limit := max_question_bytes(services)):
+    limit = int(services.config.limits.context_tokens * BYTES_PER_TOKEN * CHANGE_SHARE)
+    if len(question.encode(errors="replace")) > limit:
         raise TooLarge(f"The question is longer than {limit:,} bytes. Shorten it, or ask in parts.")
     return f"## The question or plan (material)\n{quoted(services.masker.mask(question))}"
 
@@ -84,24 +82,18 @@ async def consult(
 
 
 def _advice(member: Member, answer: ConsultReport | Failure) -> Advice:
+    advice = partial(Advice, member=member.name)
     if isinstance(answer, Failure):
-        return Advice(member=member.name, risk=None, concern=answer.why)
+        return advice(risk=None, concern=answer.why)
     raised = [entry for entry in answer.findings if entry.type != "approval"]
     if unreadable := next((entry for entry in raised if entry.fault), None):
         why = f"Its concern could not be read, so ask again. It wrote: {unreadable.content}"
-        return Advice(member=member.name, risk=None, concern=why)
+        return advice(risk=None, concern=why)
     if not raised and answer.vote and answer.vote.decision == "request_changes":
-        why = (
-            f"This member objected, but gave no usable reason. Ask again. {answer.summary}".strip()
-        )
-        return Advice(member=member.name, risk=None, concern=why)
+        why = f"This member objected, but gave no usable reason. Ask again. {answer.summary}"
+        return advice(risk=None, concern=why.strip())
     if not raised:
-        advice = answer.summary or "Go ahead."
-        return Advice(member=member.name, risk="none", concern="None.", recommendation=advice)
+        return advice(risk="none", concern="None.", recommendation=answer.summary or "Go ahead.")
     worst = min(raised, key=lambda entry: (SEVERITIES.index(entry.severity), -entry.confidence))
-    return Advice(
-        member=member.name,
-        risk=RISKS[worst.severity],
-        concern=worst.content,
-        recommendation=worst.suggestion or answer.summary,
-    )
+    remedy = worst.suggestion or answer.summary
+    return advice(risk=RISKS[worst.severity], concern=worst.content, recommendation=remedy)

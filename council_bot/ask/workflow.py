@@ -90,7 +90,11 @@ async def answer_question(
         return run
     inputs = _fetch(context, linked, pull)
     answer = (run and run.answer) or _new_answer(context, inputs.pull, question)
-    run = run or _begin(context, inputs.pull, answer)
+    if run is None:
+        pull = inputs.pull
+        said = conversation_on(context, pull, context.services.forges.of(pull.ref).comments(pull))
+        run = context.new_run(kind="answer", target=pull.url, pull=pull, head=pull.head)
+        run.earlier, run.answer, run.conversation = answer.review, answer, said
     with running(context, run):
         run.error = await watched(context, _converse(context, inputs, run, answer, question))
     return run
@@ -114,7 +118,7 @@ def _new_answer(context: RunContext, pull: PullRequest, question: Question) -> A
     answer = Answer(
         asked_by=question.asked_by,
         question=question.text,
-        background=_background(context, pull, review, question),
+        background=_background(context, pull, review, question.finding_id),
         review=review.id if review else None,
         finding=next((f for f in findings if f.id == question.finding_id), None),
     )
@@ -123,32 +127,19 @@ def _new_answer(context: RunContext, pull: PullRequest, question: Question) -> A
     return answer
 
 
-def _begin(context: RunContext, pull: PullRequest, answer: Answer) -> Run:
-    comments = context.services.forges.of(pull.ref).comments(pull)
-    return context.new_run(
-        kind="answer",
-        target=pull.url,
-        pull=pull,
-        head=pull.head,
-        earlier=answer.review,
-        answer=answer,
-        conversation=conversation_on(context, pull, comments),
-    )
-
-
 def _background(
-    context: RunContext, pull: PullRequest, review: Run | None, question: Question
+    context: RunContext, pull: PullRequest, review: Run | None, about: str | None
 ) -> str:
     """The bot's last answers in the same place, and what its review says."""
     answers = [
         f"{run.answer.asked_by} asked: {run.question}\nThe bot answered: {run.answer.text}"
         for run in context.runs_of(pull.ref, "answer")
         if run.answer and run.answer.text and run.ticket == (context.ticket and context.ticket.key)
-        if (run.answer.finding and run.answer.finding.id) in (question.finding_id, None)
+        if (run.answer.finding and run.answer.finding.id) in (about, None)
     ]
     if not (review and (verdict := review.verdict)):
         return "\n".join(["There is no review yet.", *reversed(answers[:EARLIER_ANSWERS])])
-    dropped = sorted(verdict.dropped, key=lambda finding: finding.id != question.finding_id)
+    dropped = sorted(verdict.dropped, key=lambda finding: finding.id != about)
     told = [
         f"The decision is {verdict.decision}. {verdict.reason}",
         *(h for h in verdict.holds if h != verdict.reason),

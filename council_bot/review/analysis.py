@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import groupby
 
 from council_bot.change.examination import (
     Examination,
@@ -47,32 +47,24 @@ NEW_MARK = (
 )
 
 
-class Capped(NamedTuple):
-    listed: list[Finding]
-    unlisted: list[Finding]
-
-
-def capped(found: Sequence[Finding]) -> Capped:
-    """Secrets first, then the gravest. Unlisted secrets are counted apart from the rest."""
+def _capped(found: list[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """The listed and the unlisted. Secrets come first and are counted apart, then the gravest."""
     if len(found) <= MAX_LISTED:
-        return Capped(list(found), [])
+        return found, []
     ranked = sorted(found, key=lambda f: (not _is_secret(f), SEVERITIES.index(f.severity)))
     unlisted = ranked[MAX_LISTED:]
-    kinds = {
-        "secrets": [finding for finding in unlisted if _is_secret(finding)],
-        "analyzer results": [finding for finding in unlisted if not _is_secret(finding)],
-    }
-    counts = [_standing_for(rest, what) for what, rest in kinds.items() if rest]
-    return Capped([*counts, *ranked[:MAX_LISTED]], unlisted)
+    counts = [_standing_for(list(rest)) for _, rest in groupby(unlisted, _is_secret)]
+    return [*counts, *ranked[:MAX_LISTED]], unlisted
 
 
 def _is_secret(finding: Finding) -> bool:
     return SECRETS_SCANNER in finding.members and finding.serious
 
 
-def _standing_for(rest: Sequence[Finding], what: str) -> Finding:
+def _standing_for(rest: Sequence[Finding]) -> Finding:
     """Its id comes from all of theirs, so that dismissing it covers no later one."""
     gravest, files = rest[0], Counter(finding.file for finding in rest)
+    what = "secrets" if _is_secret(gravest) else "analyzer results"
     places = ", ".join(f"{count:,} in {file}" for file, count in files.most_common(NAMED))
     claim = Claim(
         id=finding_id(UNLISTED, sorted(finding.id for finding in rest)),
@@ -182,24 +174,20 @@ def _combined(inputs: ReviewInput, results: Sequence[Examination]) -> Analysis:
 
     allowed = inputs.council.secrets.allow_paths
     proposed = secrets.proposed_paths(inputs.checkout, allowed)
-    kept = capped([secrets.judged(f, inputs.source, allowed, proposed) for f in found])
+    kept, unlisted = _capped([secrets.judged(f, inputs.source, allowed, proposed) for f in found])
     marks = {
         path: new_marks(inputs.checkout.change, path, inputs.source.lines(path) or [])
-        for path in {f.file for f in kept.listed if f.file and SECRETS_SCANNER not in f.members}
+        for path in {f.file for f in kept if f.file and SECRETS_SCANNER not in f.members}
     }
-    listed = [_shown(f, inputs, marks.get(f.file or "", set())) for f in [*failures, *kept.listed]]
+    listed = [_shown(f, inputs, marks.get(f.file or "", set())) for f in [*failures, *kept]]
 
     notes = [secrets.proposal_note(proposed)] if proposed else []
     notes += [note for result in results for note in result.notes]
     notes += [finding.content for finding in listed if finding.counts_others]
     inputs.notes += [n for n in dict.fromkeys(map(masker.mask, notes)) if n not in inputs.notes]
-    return Analysis(
-        inputs,
-        listed,
-        kept.unlisted,
-        {(member, names.get(path, path)) for member, path in unchecked},
-        {(member, masker.mask(source)) for result in results for member, source in result.scans},
-    )
+    unchecked = {(member, names.get(path, path)) for member, path in unchecked}
+    scans = {(member, masker.mask(source)) for result in results for member, source in result.scans}
+    return Analysis(inputs, listed, unlisted, unchecked, scans)
 
 
 def _shown(finding: Finding, inputs: ReviewInput, marks: set[int]) -> Finding:
@@ -211,19 +199,16 @@ def _shown(finding: Finding, inputs: ReviewInput, marks: set[int]) -> Finding:
     lint = SECRETS_SCANNER not in finding.members
     if lint and not marks.isdisjoint(range(start - 1, (finding.line_end or start) + 1)):
         suggestion = f"{suggestion.rstrip('.')}. {NEW_MARK}" if suggestion else NEW_MARK
-    update: dict[str, object] = {
-        "content": mask(finding.content),
-        "suggestion": mask(suggestion),
-        "claims": [
-            claim.model_copy(update={"content": mask(claim.content), "source": mask(claim.source)})
-            for claim in finding.claims
-        ],
-    }
+    claims = [
+        claim.model_copy(update={"content": mask(claim.content), "source": mask(claim.source)})
+        for claim in finding.claims
+    ]
+    update = {"content": mask(finding.content), "suggestion": mask(suggestion), "claims": claims}
     if inputs.source.is_excluded(finding.file or ""):
         # It keeps the line's number and not its text, which the fixer and the answerer would get.
         return finding.model_copy(update=update | {"quote": ""})
     if lint and MASK in code:
-        update |= {"quote": code[:MAX_TEXT], "replacement": None}
+        finding = finding.model_copy(update={"quote": code[:MAX_TEXT], "replacement": None})
     return placed(finding.model_copy(update=update), lines, finding.line_start, finding.line_end)
 
 

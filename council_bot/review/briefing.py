@@ -1,7 +1,7 @@
 """What members are told about a change besides its code."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 from council_bot.change.diff import ChangedFile
 from council_bot.change.listing import Part, shortened, split
@@ -168,9 +168,8 @@ def _commit_messages(inputs: ReviewInput) -> str:
     messages = [inputs.services.masker.mask(commit.message) for commit in commits[:SHOWN_COMMITS]]
     each = MESSAGES_CHARS // max(1, len(messages))
     shown = [f"- {shortened(' '.join(message.split()), each)}" for message in messages]
-    return "\n".join(
-        [*shown, *(["[Older commits are left out.]"] if commits[SHOWN_COMMITS:] else [])]
-    )
+    older = ["[Older commits are left out.]"] if commits[SHOWN_COMMITS:] else []
+    return "\n".join(shown + older)
 
 
 def _advice(findings: Sequence[Finding]) -> str:
@@ -183,7 +182,7 @@ def _window(inputs: ReviewInput) -> int:
 
 def conversation_on(context: RunContext, pull: PullRequest, comments: Sequence[PullComment]) -> str:
     """The newest of these comments that fit, oldest first. Their text is masked and quoted."""
-    services, role_of = context.services, _roles(context, pull)
+    services, role_of = context.services, cache(partial(_role, context, pull))
     room = int(2 * SECTION_SHARE * services.config.limits.context_tokens * BYTES_PER_TOKEN)
     each = min(COMMENT_BYTES, room // 2)
     said = list(_placed(comments))
@@ -215,18 +214,12 @@ def _placed(comments: Sequence[PullComment]) -> Iterator[tuple[str, PullComment]
         yield from ((f"{about} {place}", comment) for comment in thread.by_people)
 
 
-def _roles(context: RunContext, pull: PullRequest) -> Callable[[str], str | None]:
+def _role(context: RunContext, pull: PullRequest, login: str) -> str | None:
     """How a login is described to a model. None for an outsider, unless it wrote the change."""
-    forge = context.services.forges.of(pull.ref)
-
-    @cache
-    def role_of(login: str) -> str | None:
-        author = pull.is_by(login)
-        try:
-            if forge.rights(pull.ref.repository, login) != "read":
-                return "the author" if author else "a colleague"
-        except Refused:
-            return "the author, maybe an outsider" if author else "maybe an outsider"
-        return "the author, an outsider" if author else None
-
-    return role_of
+    author = pull.is_by(login)
+    try:
+        if context.services.forges.of(pull.ref).rights(pull.ref.repository, login) != "read":
+            return "the author" if author else "a colleague"
+    except Refused:
+        return "the author, maybe an outsider" if author else "maybe an outsider"
+    return "the author, an outsider" if author else None

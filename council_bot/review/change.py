@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from council_bot.change.definitions import Outline
 from council_bot.change.listing import Part, listing
@@ -56,9 +55,10 @@ from council_bot.work.runners import notes_on_runs, why_nothing_runs
 from council_bot.work.running import Owner, Standalone, postpone_if_blocked, running, watched
 
 
-async def checked(
-    review: PartReview, findings: Sequence[Finding], history: History, inputs: ReviewInput
+async def _review_part(
+    review: PartReview, carried: Sequence[Finding], history: History, inputs: ReviewInput
 ) -> list[Finding]:
+    """Its members deliberate. Then their concerns and the carried ones are proved and verified."""
     runner, is_new = inputs.workspace.runner, partial(_is_new_code, inputs)
 
     async def run_proof(finding: Finding) -> Finding:
@@ -69,10 +69,22 @@ async def checked(
             return history.as_fixed(now) if isinstance(now, Dropped) else now
         return await with_proof_run(finding, runner, is_new)
 
+    if review.members:
+        await PROTOCOLS[review.plan.protocol](review)
+    rules = inputs.remembered
+    found = [remembered.silenced(finding, rules) for finding in review.board.close()]
+    carried = [remembered.carried_under(history.renewed(f, found), found, rules) for f in carried]
+    silenced = [f for f in found if isinstance(f, Dropped)]
+    findings = [
+        *carried,
+        *(f for f in silenced if not any(same_problem(old, f) for old in carried)),
+        *filter(None, (history.sift(f) for f in found if f not in silenced)),
+    ]
+    unusable = [history.dismissed(f) or f if f.unusable else f for f in review.board.dropped]
     findings = await together(*map(run_proof, findings))
     concerns = [finding for finding in findings if _is_open(finding) and not finding.reproduced]
     rulings = await verify(review, concerns)
-    return [
+    return unusable + [
         await _ruled(each, ruling, history, runner) if finding in concerns else each
         for finding in findings
         for each, ruling in claim_by_claim(finding, rulings.get(finding.id))
@@ -84,15 +96,11 @@ async def _ruled(
 ) -> Finding:
     """An earlier veto needs a fix or a person, once the verifier has read what people say."""
     source = history.source
-    if (
-        runner
-        and ruling
-        and ruling.file
-        and not (ruling.stands or resolve_path(source, ruling.file))
-    ):
+    cited = ruling.file if ruling and not ruling.stands else None
+    if runner and ruling and cited and not resolve_path(source, cited):
         with suppress(Refused):  # the evidence may be the code of a dependency
             source = await runner.dependencies()
-            ruling = ruling.model_copy(update={"file": installed_path(source, ruling.file) or ""})
+            ruling = ruling.model_copy(update={"file": installed_path(source, cited) or ""})
     result = remembered.despite_rules(finding, ruled(finding, ruling, source, history))
     refuted = isinstance(result, Dropped) and result.cause == "refuted"
     if ruling and refuted and finding.carried and finding.veto_claims and history.conversation:
@@ -126,31 +134,17 @@ def without_broken_replacements(inputs: ReviewInput, findings: Sequence[Finding]
 
 
 def _vetted(inputs: ReviewInput, finding: Finding) -> Finding:
-    why = _why_broken(inputs, finding)
-    if why is None:
-        return finding
-    advice = f"{finding.suggestion} The proposed code is left out. {why}".strip()
-    return finding.model_copy(update={"replacement": None, "suggestion": advice})
-
-
-def _why_broken(inputs: ReviewInput, finding: Finding) -> str | None:
-    services = inputs.services
+    mask = inputs.services.masker.mask
     try:
-        edit = edit_for(finding, inputs.source)
-        if edit is None:
-            return None
-        old = inputs.checkout.head.read(edit.path)
-        new = applied(edit, old, services.masker.mask)
-    except (Refused, TooLarge) as error:
-        return str(error)
-    if fault := services.syntax.new_error(edit.path, old or b"", new or b""):
-        return services.masker.mask(f"With it, {edit.path} would no longer parse ({fault}).")
-    return None
-
-
-class Deliberation(NamedTuple):
-    reviews: list[PartReview]
-    findings: list[Finding]  # standing and dropped
+        if edit := edit_for(finding, inputs.source):
+            old = inputs.checkout.head.read(edit.path)
+            new = applied(edit, old, mask)
+            if fault := inputs.services.syntax.new_error(edit.path, old or b"", new or b""):
+                raise Refused(mask(f"With it, {edit.path} would no longer parse ({fault})."))
+    except (Refused, TooLarge) as why:
+        advice = f"{finding.suggestion} The proposed code is left out. {why}".strip()
+        return finding.model_copy(update={"replacement": None, "suggestion": advice})
+    return finding
 
 
 async def review_change(
@@ -189,39 +183,39 @@ async def _reach_verdict(inputs: ReviewInput, run: Run, guard: Guard, history: H
             await asyncio.wait([testifying])
     run.notes += [note for note in (*inputs.notes, *notes_on_tests) if note not in run.notes]
     told = partial(told_of_running, inputs, tests, notes_on_tests)
-    heard = await _deliberate(inputs, run, guard, history, analysis.listed, told)
+    reviews, heard = await _deliberate(inputs, run, guard, history, analysis.listed, told)
     analyzed = history.with_analyzers(analysis.listed, analysis.unlisted, analysis.was_not_checked)
     run.notes += analysis.notes_on_absent_scans(analyzed)
-    criteria, notes = _criteria(inputs, heard.reviews, history)
+    criteria, notes = _criteria(inputs, reviews, history)
     criteria = await together(*(_with_proof_run(inputs, criterion) for criterion in criteria))
-    findings = [*heard.findings, *analyzed, *history.unresolved]
-    if heard.reviews:
+    if reviews:
         run.notes += [n for n in notes_on_runs(inputs.workspace.runner) if n not in run.notes]
     run.notes += notes
-    findings += _objections(inputs, heard, history, criteria)
-    run.notes += [f.content for f in heard.findings if f.category == UNLISTED and not f.serious]
+    findings = [*heard, *analyzed, *history.unresolved]
+    findings += _objections(inputs, reviews, history, criteria)
+    run.notes += [f.content for f in heard if f.category == UNLISTED and not f.serious]
 
     standing = merge([f for f in findings if not isinstance(f, Dropped)], plan.weights, plan.lead)
     standing = [remembered.with_its_rule(finding, inputs.remembered) for finding in standing]
     dropped = {f.id: f for f in findings if isinstance(f, Dropped)}
-    for dismissal in history.dismissals:
-        dropped.setdefault(
-            dismissal.finding.id, dismissal.finding.dropped("dismissed", dismissal.why)
-        )
-    failures = {failure.member: failure for s in heard.reviews for failure in s.failures}
+    for each in history.dismissals:
+        dropped.setdefault(each.finding.id, each.finding.dropped("dismissed", each.why))
+    overview = next((review.board.overview for review in reviews if review.board.overview), "")
+    failures = {failure.member: failure for s in reviews for failure in s.failures}
     evidence = Verdict(
         decision="incomplete",
         reason="",
         findings=without_broken_replacements(inputs, standing),
         dropped=list(dropped.values()),
-        votes=_votes(inputs, heard.reviews, standing, history),
+        votes=_votes(inputs, reviews, standing, history),
         failed_members=list(failures.values()),
-        files=account_for_files(inputs, heard.reviews),
+        files=account_for_files(inputs, reviews),
         criteria=criteria,
         tests=tests,
-        sections=[section for review in heard.reviews for section in review.sections],
-        overview=_overview(heard.reviews, history),
-        not_run=(why_nothing_runs(services, inputs.pull) or "") if heard.reviews else "",
+        sections=[section for review in reviews for section in review.sections],
+        # Members who read only the latest push cannot say what the whole change does.
+        overview=history.verdict.overview if history.narrow else overview,
+        not_run=(why_nothing_runs(services, inputs.pull) or "") if reviews else "",
     )
     run.verdict, run.fixed = decide(plan, evidence), history.fixed(evidence.dropped)
     run.usage.seconds = round(seconds_before + (services.clock() - began).total_seconds(), 2)
@@ -249,13 +243,14 @@ async def _deliberate(
     history: History,
     analyzed: Sequence[Finding],
     told_of_tests: Callable[[], str],
-) -> Deliberation:
+) -> tuple[list[PartReview], list[Finding]]:
+    """The review of each part, and their findings, both standing and dropped."""
     plan = inputs.plan
     judge = [m for m in plan.members if history.ticket_changed and m.name == REQUIREMENTS_REVIEWER]
     parts = parts_of(inputs, history) if plan.model else []
     whole = parts_of(inputs, history.for_criteria) if judge else []
     if not (parts or whole):
-        return Deliberation([], history.carried)
+        return [], history.carried
     services = inputs.services
     withhold = withholding(inputs.pull, inputs.files, inputs.siblings)
     conversations = services.conversations(run, guard, withhold)
@@ -278,9 +273,8 @@ async def _deliberate(
     def reviews_of(parts: Sequence[Part], seen: History, *title: str) -> Iterator[PartReview]:
         material, shown = material_for(inputs, seen), {f.path for part in parts for f in part}
         known = analyzers_section([finding for finding in analyzed if finding.file in shown])
-        material = replace(
-            material, background=[programs, showing, guide, *material.background, known]
-        )
+        background = [programs, showing, guide, *material.background, known]
+        material = replace(material, background=background)
         for number, part in enumerate(parts, 1):
             which = [f"part {number} of {len(parts)}"] if len(parts) > 1 else []
             yield PartReview(session, material, part, ", ".join([*title, *which]))
@@ -293,53 +287,23 @@ async def _deliberate(
         review.members = judge
         review.plan = plan.model_copy(update={"protocol": "blackboard", "deliberate": False})
     homes = {file.path: review for review in reversed(reviews) for file in review.part}
-    works = [
-        _review_part(
-            s,
-            [f for f in history.carried if homes.get(f.file or "", reviews[0]) is s],
-            history,
-            inputs,
-        )
-        for s in reviews
-    ]
+
+    def carried_in(review: PartReview) -> list[Finding]:
+        return [f for f in history.carried if homes.get(f.file or "", reviews[0]) is review]
+
+    works = [_review_part(review, carried_in(review), history, inputs) for review in reviews]
     results = await together(*works, *(_review_part(s, [], history, inputs) for s in judging))
     findings = [finding for findings in results for finding in findings]
-    return Deliberation(
-        [*reviews, *judging], findings if reviews else [*history.carried, *findings]
-    )
-
-
-async def _review_part(
-    review: PartReview, carried: Sequence[Finding], history: History, inputs: ReviewInput
-) -> list[Finding]:
-    if review.members:
-        await PROTOCOLS[review.plan.protocol](review)
-    rules = inputs.remembered
-    found = [remembered.silenced(finding, rules) for finding in review.board.close()]
-    carried = [remembered.carried_under(history.renewed(f, found), found, rules) for f in carried]
-    silenced = [f for f in found if isinstance(f, Dropped)]
-    findings = [
-        *carried,
-        *(f for f in silenced if not any(same_problem(old, f) for old in carried)),
-        *filter(None, (history.sift(f) for f in found if f not in silenced)),
-    ]
-    unusable = [history.dismissed(f) or f if f.unusable else f for f in review.board.dropped]
-    return [*unusable, *await checked(review, findings, history, inputs)]
-
-
-def _overview(reviews: Sequence[PartReview], history: History) -> str:
-    """Members who read only the latest push cannot say what the whole change does."""
-    said = next((review.board.overview for review in reviews if review.board.overview), "")
-    return history.verdict.overview if history.narrow else said
+    return [*reviews, *judging], findings if reviews else [*history.carried, *findings]
 
 
 def _objections(
-    inputs: ReviewInput, heard: Deliberation, history: History, criteria: Sequence[Criterion]
+    inputs: ReviewInput, reviews: list[PartReview], history: History, criteria: list[Criterion]
 ) -> list[Dropped]:
     """Earlier objections that still have no place, and votes for changes that give no reason."""
-    votes = [vote for review in heard.reviews for vote in review.board.votes.values()]
-    failed = {failure.member for review in heard.reviews for failure in review.failures}
-    said = [f for s in heard.reviews for f in (*s.board.findings(), *s.board.dropped)]
+    votes = [vote for review in reviews for vote in review.board.votes.values()]
+    failed = {failure.member for review in reviews for failure in review.failures}
+    said = [f for s in reviews for f in (*s.board.findings(), *s.board.dropped)]
     bare = unexplained_votes(inputs.plan, votes, [*said, *history.carried], criteria)
     readers = set() if history.narrow else {vote.member for vote in votes} - failed
     earlier = history.still_unusable([*said, *bare], readers)
@@ -347,10 +311,7 @@ def _objections(
 
 
 def _votes(
-    inputs: ReviewInput,
-    reviews: Sequence[PartReview],
-    standing: Sequence[Finding],
-    history: History,
+    inputs: ReviewInput, reviews: list[PartReview], standing: list[Finding], history: History
 ) -> list[Vote]:
     """A member's worst part is its vote."""
     cast = [vote for review in reviews for vote in review.board.votes.values()]
@@ -365,7 +326,7 @@ def _votes(
 
 
 def _criteria(
-    inputs: ReviewInput, reviews: Sequence[PartReview], history: History
+    inputs: ReviewInput, reviews: list[PartReview], history: History
 ) -> tuple[list[Criterion], list[str]]:
     """With a note on each ticket that has none."""
     if not (inputs.plan.model and inputs.pull):

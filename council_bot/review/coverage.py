@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 
 from council_bot.change.diff import ChangedFile
 from council_bot.council import prompts
@@ -10,6 +11,7 @@ from council_bot.council.history import History
 from council_bot.council.part_review import PartReview
 from council_bot.council.plan import REQUIREMENTS_REVIEWER, covers
 from council_bot.domain.finding import finding_id
+from council_bot.domain.member import Member
 from council_bot.domain.model_call import Usage
 from council_bot.domain.verdict import FileState
 from council_bot.llm.budget import FRAMING_TOKENS, IMAGE_TOKENS, tokens_in
@@ -32,41 +34,31 @@ def account_for_files(inputs: ReviewInput, reviews: Sequence[PartReview]) -> lis
         file.path: UNREAD.get(review.failures[0].cause, "no member answered")
         for review in reviews
         for file in review.part
-        if review.failures
-        and not any(
-            covers(member, file.path) and member.name != REQUIREMENTS_REVIEWER
-            for member in review.present
-        )
+        if review.failures and not _is_covered(file, review.present)
     }
     return [file_state(inputs, f, missed.get(f.path)) for f in inputs.checkout.change.files]
 
 
 def file_state(inputs: ReviewInput, file: ChangedFile, missed: str | None = None) -> FileState:
-    state = FileState(
-        path=file.path,
-        old_path=file.old_path,
-        added=file.added,
-        deleted=file.deleted,
-        state="reviewed",
-    )
     plan = inputs.plan
-    readers = [member for member in plan.members if member.name != REQUIREMENTS_REVIEWER]
-    uncovered = plan.model and not any(covers(member, file.path) for member in readers)
+    state = partial(
+        FileState, path=file.path, old_path=file.old_path, added=file.added, deleted=file.deleted
+    )
     if skipped := inputs.why_skipped(file):
-        state.state, state.why = "skipped", skipped
-    elif why := inputs.why_unreadable(file) or (uncovered and "no member of this review covers it"):
-        state.state, state.why, state.id = "unread", why, _content_id(file)
-    elif missed:
-        state.state, state.why = "unread", missed
-    elif not plan.model:
-        state.why = "by analyzers only"
-    return state
+        return state(state="skipped", why=skipped)
+    uncovered = plan.model and not _is_covered(file, plan.members)
+    if why := inputs.why_unreadable(file) or (uncovered and "no member of this review covers it"):
+        # A submodule has no blob, and its added line names its commit.
+        content = file.blobs[1] or [line.text for line in file.lines() if line.sign == "+"]
+        name = finding_id("unreadable", file.path, content or file.blobs[0], file.executable)
+        return state(state="unread", why=why, id=name)
+    if missed:
+        return state(state="unread", why=missed)
+    return state(state="reviewed", why=None if plan.model else "by analyzers only")
 
 
-def _content_id(file: ChangedFile) -> str:
-    """A submodule has no blob, and its added line names its commit."""
-    content = file.blobs[1] or [line.text for line in file.lines() if line.sign == "+"]
-    return finding_id("unreadable", file.path, content or file.blobs[0], file.executable)
+def _is_covered(file: ChangedFile, members: Sequence[Member]) -> bool:
+    return any(covers(each, file.path) and each.name != REQUIREMENTS_REVIEWER for each in members)
 
 
 def estimate(inputs: ReviewInput, history: History | None = None) -> Estimate:
@@ -81,9 +73,7 @@ def estimate(inputs: ReviewInput, history: History | None = None) -> Estimate:
         shared = tokens_in(tools + prompts.SYSTEM + material.shared(part) + prompts.MEMBERS)
         shared += FRAMING_TOKENS + len(inputs.requirement.images) * IMAGE_TOKENS
         cached = set()
-        for member in plan.members:
-            if not any(covers(member, file.path) for file in part):
-                continue
+        for member in (m for m in plan.members if any(covers(m, file.path) for file in part)):
             model = member.model or inputs.council.model
             usage = Usage(
                 input_tokens=tokens_in(member.brief),

@@ -1,33 +1,16 @@
 """Other reviews of the same work: what has changed since, and what a stricter one holds."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterable
 from itertools import takewhile
 
 from council_bot.change.diff import Change, ChangedFile
-from council_bot.change.repository import Masker, Repository
+from council_bot.change.repository import Repository
 from council_bot.change.source import Source, masked
 from council_bot.council.decide import decide, with_dismissals
-from council_bot.domain.pull_request import Remote
-from council_bot.domain.run import Dismissal, Plan, Run
-from council_bot.domain.verdict import WORST_FIRST, StricterReview, Verdict
-from council_bot.ports import Checkout, Git
+from council_bot.domain.run import Run
+from council_bot.domain.verdict import WORST_FIRST, StricterReview
 from council_bot.work.context import RunContext
-
-
-def changed_since(
-    git: Git,
-    remote: Remote,
-    checkout: Checkout,
-    old_base: str,
-    old_head: str,
-    old_paths: set[str],
-    masker: Masker,
-) -> list[ChangedFile] | None:
-    """With secrets masked. None if the earlier commit can no longer be had."""
-    diff, files = partial(git.diff, remote), partial(git.files, remote)
-    versions = (old_base, old_head, checkout.change.head)
-    return changed_between(diff, files, checkout, versions, old_paths, masker)
+from council_bot.work.review_input import ReviewInput
 
 
 def still_holds(earlier: Run, fingerprint: str) -> bool:
@@ -43,14 +26,17 @@ def still_holds(earlier: Run, fingerprint: str) -> bool:
 
 
 def changed_between(
+    inputs: ReviewInput,
     diff: Callable[[str, str, Collection[str]], Change | None],
     files: Callable[[str], Repository],
-    checkout: Checkout,
     versions: tuple[str | None, str, str],
     old_paths: set[str],
-    masker: Masker,
 ) -> list[ChangedFile] | None:
-    """`versions` names the old base, the old head and the new head, as commits or trees."""
+    """With secrets masked. None if the earlier version can no longer be had.
+
+    `versions` names the old base, the old head and the new head, as commits or trees.
+    """
+    checkout, masker = inputs.checkout, inputs.services.masker
     now, (old_base, old_head, new_head) = checkout.change, versions
     paths = old_paths | set(now.by_path)
     direct = diff(old_head, new_head, paths)
@@ -65,11 +51,8 @@ def changed_between(
             return None
         # Between the heads these files show other people's work too, so compare the two patches.
         upstream = set(landed.by_path)
-        redone = [
-            file
-            for file in now.files
-            if file.path in upstream and _edits(now, file.path) != _edits(before, file.path)
-        ]
+        shared = (file for file in now.files if file.path in upstream)
+        redone = [file for file in shared if _edits(now, file.path) != _edits(before, file.path)]
     head = Source(checkout.head, masker)
     base = Source(checkout.merge_base, masker) if checkout.merge_base else None
     earlier = Source(files(old_head), masker)
@@ -102,18 +85,10 @@ def hold_to(run: Run, others: Iterable[Run]) -> None:
         replaced = other.id == run.id or (plan.own and plan.model and other.project == run.project)
         # A review without the ticket lacks the requirements-reviewer, and so is lighter too.
         if other.base == run.base and plan.is_lighter_than(theirs) and not replaced:
-            held.append(_without_dismissed(other.id, theirs, verdict, run.dismissals))
+            # What people have dismissed since does not count.
+            left = with_dismissals(verdict, run.dismissals).model_copy(update={"stricter": None})
+            decided = decide(theirs, left).model_dump(include={"decision", "reason"})
+            held.append(StricterReview(run=other.id, preset=theirs.preset, **decided))
     worst = min(held, key=lambda review: WORST_FIRST.index(review.decision), default=None)
     run.verdict.stricter = worst if worst and worst.decision != "approved" else None
     run.verdict = decide(run.plan, run.verdict)
-
-
-def _without_dismissed(
-    run_id: str, plan: Plan, given: Verdict, dismissals: Sequence[Dismissal]
-) -> StricterReview:
-    """Another review's decision, without the findings that people have dismissed since."""
-    left = with_dismissals(given, dismissals).model_copy(update={"stricter": None})
-    verdict = decide(plan, left)
-    return StricterReview(
-        run=run_id, preset=plan.preset, decision=verdict.decision, reason=verdict.reason
-    )

@@ -72,7 +72,9 @@ class LocalReview:
             run.earlier, run.earlier_head = (earlier.id, earlier.head) if earlier else (None, None)
         await review_in_place(self.inputs, run, self.history)
         if run.earlier and self.inputs.plan.model:
-            hold_to(run, self._same_files())
+            # An outage must not keep a person from checking the same files with another preset.
+            same = filter(self._has_same_files, self._runs)
+            hold_to(run, (other for other in same if verdict_of(other).decision != "incomplete"))
             cause = run.verdict.cause if run.verdict else None
             if cause and cause.kind is Why.STRICTER_REVIEW and START_AFRESH not in run.notes:
                 run.notes.append(START_AFRESH)
@@ -91,8 +93,7 @@ class LocalReview:
     @cached_property
     def earlier(self) -> Run | None:
         if self.resumed:
-            known = self.resumed.earlier
-            return self.inputs.services.sound_run(known) if known else None
+            return self.inputs.services.sound_run(self.resumed.earlier)
         runs = self._runs
         # A hook and a person take turns, and the commit is often behind the work tree.
         alike = [run for run in runs if run.reading and run.reading.reads == self.reading.reads]
@@ -122,11 +123,6 @@ class LocalReview:
         now = (self.reading.tree, self.inputs.checkout.change.base)
         return run.reading is not None and (run.reading.tree, run.base) == now
 
-    def _same_files(self) -> list[Run]:
-        """An outage must not keep a person from checking the same files with another preset."""
-        runs = filter(self._has_same_files, self._runs)
-        return [run for run in runs if run.verdict and run.verdict.decision != "incomplete"]
-
     def _is_same_work(self, run: Run) -> bool:
         """False once that work is part of the base, or the branch's name is in use for other."""
         change = self.inputs.checkout.change
@@ -147,14 +143,8 @@ class LocalReview:
         if tree is None or any(MASK in path for path in self.inputs.checkout.change.by_path):
             return None
         paths = {path for f in verdict_of(earlier).files for path in (f.path, f.old_path) if path}
-        return changed_between(
-            self.trees.diff,
-            self.trees.files,
-            self.inputs.checkout,
-            (earlier.base, tree, self.reading.tree),
-            paths,
-            self.inputs.services.masker,
-        )
+        versions = (earlier.base, tree, self.reading.tree)
+        return changed_between(self.inputs, self.trees.diff, self.trees.files, versions, paths)
 
     def _uncommitted(self) -> dict[str, Uncommitted | None]:
         """Only text that members read is kept. Another file is remembered as empty."""

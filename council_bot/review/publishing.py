@@ -43,7 +43,6 @@ from council_bot.work.place import (
     PullPlace,
     Thread,
     TicketPlace,
-    Written,
     own_marker,
     summary_in,
     threads_in,
@@ -52,6 +51,7 @@ from council_bot.work.review_input import PullInput
 from council_bot.work.ticket import digest, sync_ticket
 
 RETRACTED = "This was a copy of another review here."
+_List = Callable[[], str]
 
 
 def remove_duplicates(
@@ -59,7 +59,15 @@ def remove_duplicates(
 ) -> None:
     """`just_posted` is the body of a review that is newer than `comments`."""
     forge = context.services.forges.of(pull.ref)
-    for duplicate in (*_inline(comments), *_reviews(comments, just_posted)):
+    # A finding keeps its first thread, and any other that someone has answered in.
+    threads = [thread for thread in threads_in(comments) if thread.finding_id]
+    first = {thread.finding_id: thread for thread in reversed(threads)}
+    copies = [t.first for t in threads if t is not first[t.finding_id] and len(t.comments) == 1]
+    # The newest copy of a review stays, as that is the one which a forge counts.
+    reviews = [c for c in comments if (own_marker(c) or "").startswith(REVIEW)]
+    newest = {review.body: review for review in reviews}
+    copies += [r for r in reviews if r is not newest[r.body] or r.body == just_posted]
+    for duplicate in copies:
         if duplicate.kind == "review":
             with suppress(Refused):  # Gitea can only delete a review, and GitHub only edit it
                 context.guard.write(forge.edit_comment, pull, duplicate, RETRACTED)
@@ -68,22 +76,8 @@ def remove_duplicates(
             context.guard.write(forge.delete_comment, pull, duplicate)
 
 
-def _inline(comments: Sequence[PullComment]) -> list[PullComment]:
-    """A finding keeps its first thread, and any other that someone has answered in."""
-    threads = [thread for thread in threads_in(comments) if thread.finding_id]
-    first = {thread.finding_id: thread for thread in reversed(threads)}
-    return [t.first for t in threads if t is not first[t.finding_id] and len(t.comments) == 1]
-
-
-def _reviews(comments: Sequence[PullComment], just_posted: str | None) -> list[PullComment]:
-    """The newest copy stays, as that is the one which a forge counts."""
-    reviews = [c for c in comments if (own_marker(c) or "").startswith(REVIEW)]
-    newest = {review.body: review for review in reviews}
-    return [r for r in reviews if r is not newest[r.body] or r.body == just_posted]
-
-
 async def publish_pull(
-    context: RunContext, run: Run, change: Change | None, siblings: Callable[[], str] | None = None
+    context: RunContext, run: Run, change: Change | None, siblings: _List | None = None
 ) -> list[str]:
     """Returns what the forge refused. Without `change`, no new inline comment is made.
 
@@ -131,24 +125,13 @@ async def update_steps(context: RunContext, runs: Iterable[Run], ship: Run | Non
     """Rewrite the next step alone, in the summaries of these reviews. It is worth no failure."""
     for run in runs if context.guard.writes else ():
         assert run.pull
+        revise = PullPlace(context, run.pull).revise_summary
         try:
-            await with_retries(partial(_put_step, context, run.pull, _step_of(context, run, ship)))
+            step = _step_of(context, run, ship)
+            await with_retries(partial(revise, "posted_step", step, with_step))
         except (Refused, Unavailable) as error:
             label = run.pull.ref.label
             context.services.progress(f"The next step on {label} could not be updated. {error}")
-
-
-def _put_step(context: RunContext, pull: PullRequest, step: Line) -> None:
-    records, key = context.services.records, pull.ref.key
-    if records.get(key).posted_step == digest(step):
-        return
-    records.update(key, posted_step=None)
-    comments = context.services.forges.of(pull.ref).comments(pull)
-    if existing := summary_in(comments):
-        text = with_list(*split_list(existing.body))
-        if (new := with_step(text, step)) != text:
-            PullPlace(context, pull, comments=comments).put(SUMMARY, Written(new))
-    records.update(key, posted_step=digest(step))
 
 
 def _digest_of(context: RunContext, run: Run) -> str:
@@ -173,11 +156,7 @@ def _already_shown(context: RunContext, runs: Sequence[Run]) -> list[Run]:
 
 class _Publisher:
     def __init__(
-        self,
-        context: RunContext,
-        run: Run,
-        change: Change | None,
-        siblings: Callable[[], str] | None,
+        self, context: RunContext, run: Run, change: Change | None, siblings: _List | None
     ) -> None:
         assert run.pull
         self._siblings = siblings
@@ -190,6 +169,7 @@ class _Publisher:
         self._public_url = context.services.config.web.public_url
         self._inline = inline_comments(run, change, self._forge.dialect) if change else {}
         self._just_posted: str | None = None
+        self._concerns = {f.id for f in self._verdict.findings if f.serious and not f.can_wait}
 
     def comment(self) -> None:
         comments, self._just_posted = self._forge.comments(self.pull), None
@@ -209,41 +189,33 @@ class _Publisher:
 
     def _review(self, comments: Sequence[PullComment], posted: set[str]) -> set[str]:
         """Returns the ids of the findings that have an inline comment."""
-        marker = f"{REVIEW}{self._run.id}-{words.outcome_of(self._run)}"
+        run, forge = self._run, self._forge
+        marker, taken = f"{REVIEW}{run.id}-{words.outcome_of(run)}", stance(run)
+        news = last_review(comments) != marker and self._has_news(comments, posted)
+        # A forge can be set to take approvals back after a push.
+        if not news and (taken != "approve" or self._write(forge.keep_approval, self.pull)):
+            return posted
         new = {
-            name: replace(comment, body=self._stamped(comment.body, FINDING + name))
+            name: replace(comment, body=stamp_markdown(comment.body, FINDING + name, forge.dialect))
             for name, comment in self._inline.items()
             if name not in posted
         }
-        news = last_review(comments) != marker and self._has_news(comments, posted)
-        if not (news or self._lost_approval()):
-            return posted
-        body = self._just_posted = self._stamped(review_body(self._run), marker)
-        refused = self._write(
-            self._forge.submit_review, self.pull, stance(self._run), body, list(new.values())
-        )
+        body = self._just_posted = stamp_markdown(review_body(run), marker, forge.dialect)
+        refused = self._write(forge.submit_review, self.pull, taken, body, list(new.values()))
         return posted | {name for name, comment in new.items() if comment not in (refused or ())}
 
     def _has_news(self, comments: Sequence[PullComment], posted: set[str]) -> bool:
         """A review notifies people, so it takes another outcome or a concern that is new here."""
         earlier, summary = last_review(comments), summary_in(comments)
-        concerns = {f.id for f in self._verdict.findings if f.serious and not f.can_wait}
-        if concerns - posted - set(FINDING_ID.findall(summary.body if summary else "")):
+        if self._concerns - posted - set(FINDING_ID.findall(summary.body if summary else "")):
             return True
         if earlier is None:
             return self._verdict.decision != "incomplete" or bool(self._inline.keys() - posted)
         return not earlier.endswith(f"-{words.outcome_of(self._run)}")
 
-    def _lost_approval(self) -> bool:
-        """A forge can be set to take approvals back after a push."""
-        approves = stance(self._run) == "approve"
-        return approves and not self._write(self._forge.keep_approval, self.pull)
-
     def _summarise(self, comments: Sequence[PullComment], inline: set[str]) -> None:
         plan, existing = self._run.plan, summary_in(comments)
-        all_inline = all(
-            f.id in inline for f in self._verdict.findings if f.serious and not f.can_wait
-        )
+        all_inline = self._concerns <= inline
         waiting = any(map(awaits_a_person, self._verdict.dropped))  # only the summary lists these
         if plan and plan.output == "inline" and all_inline and not (existing or waiting):
             return
@@ -253,7 +225,7 @@ class _Publisher:
             text, self.listed = with_list(text, listed := self._siblings()), digest(listed)
         elif existing:
             text = with_list(text, split_list(existing.body)[1])
-        PullPlace(self._context, self.pull, comments=comments).put(SUMMARY, Written(text))
+        PullPlace(self._context, self.pull, comments=comments).put(SUMMARY, text)
 
     def _unpublished(self, comments: Sequence[PullComment]) -> list[Verdict]:
         """This verdict, after those that it builds on and that have no review, oldest first."""
@@ -280,10 +252,7 @@ class _Publisher:
             command = markdown.code(f"/jira:dismiss {name} your reason")
             text += f"\n\nTo dismiss this finding, reply with {command}."
             place = PullPlace(self._context, self.pull, thread.first, thread.comments)
-            place.put(f"still-open-{name}", Written(text), "if new")
-
-    def _stamped(self, body: str, marker: str) -> str:
-        return stamp_markdown(body, marker, self._forge.dialect)
+            place.put(f"still-open-{name}", text, "if new")
 
 
 @dataclass

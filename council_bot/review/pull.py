@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 
 from council_bot.change.diff import Change
@@ -13,7 +14,7 @@ from council_bot.ports import Checkout
 from council_bot.reports import words
 from council_bot.review.briefing import conversation_on
 from council_bot.review.change import review_change
-from council_bot.review.earlier import changed_since, hold_to_stricter, still_holds
+from council_bot.review.earlier import changed_between, hold_to_stricter, still_holds
 from council_bot.review.statuses import set_commit_status
 from council_bot.work.context import RunContext
 from council_bot.work.review_input import PullInput
@@ -42,7 +43,7 @@ async def review_pull(context: RunContext, inputs: PullInput) -> Run:
             if context.adopt(run) or retargeted:
                 context.services.save(run, context.guard)
             return run
-        earlier = context.services.sound_run(run.earlier) if run.earlier else None
+        earlier = context.services.sound_run(run.earlier)
     else:
         earlier = context.latest_review(pull.ref)
         run = context.new_run(target=pull.url, earlier=earlier.id if earlier else None)
@@ -97,10 +98,8 @@ def diff_digest(change: Change) -> str:
     for file in change.files:
         content = [(line.sign, line.text) for line in file.lines()]
         shown = content and not file.too_large and file.kind != "binary"
-        modes = file.kind, file.mode_change, file.executable
-        files.append(
-            (file.path, file.old_path, file.status, modes, content if shown else file.blobs)
-        )
+        names, modes = (file.path, file.old_path), (file.kind, file.mode_change, file.executable)
+        files.append((*names, file.status, modes, content if shown else file.blobs))
     return digest(files)
 
 
@@ -130,14 +129,12 @@ def _history(context: RunContext, inputs: PullInput, run: Run, earlier: Run | No
     dismissals = [*recorded, *(earlier.dismissals if earlier else ()), *run.dismissals]
     if not (earlier and earlier.verdict and earlier.head and earlier.base):
         return History(change, inputs.source, known_dismissals=dismissals)
-    services, remote = context.services, remote_of(context, pull)
+    git, remote = context.services.git, remote_of(context, pull)
+    diff, files = partial(git.diff, remote), partial(git.files, remote)
     paths = {file.path for file in earlier.verdict.files}
-    delta = changed_since(
-        services.git, remote, inputs.checkout, earlier.base, earlier.head, paths, services.masker
-    )
-    narrow = (
-        delta is not None and still_holds(earlier, inputs.fingerprint) and not context.flags.fresh
-    )
+    delta = changed_between(inputs, diff, files, (earlier.base, earlier.head, change.head), paths)
+    holds = delta is not None and still_holds(earlier, inputs.fingerprint)
+    narrow = holds and not context.flags.fresh
     run.earlier_head = earlier.head if earlier.head != change.head else None
     edited = narrow and earlier.requirement != inputs.requirement_digest
     history = History(change, inputs.source, earlier, delta, narrow, dismissals)

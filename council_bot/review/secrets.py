@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from council_bot.change import diff
 from council_bot.change.examination import some_of
@@ -40,35 +39,25 @@ _CHECK_OR_SQUASH = "Check them and dismiss this finding, or squash the branch's 
 _SURE, _UNSURE = 0.95, 0.5  # only the first is a veto
 
 
-class _Place(NamedTuple):
-    path: str
-    line: int | None = None
-
-
 def hidden_secrets(checkout: Checkout, masker: Masker) -> list[Finding]:
     found = [*_without_a_diff(checkout, masker), *_in_history(checkout, masker)]
     found += [*_in_names(checkout, masker), *_in_messages(checkout, masker)]
     return list({finding.id: finding for finding in found}.values())
 
 
-def secrets_in_description(pull: PullRequest, masker: Masker) -> list[Finding]:
+def secrets_in_description(pull: PullRequest, masker: Masker) -> Iterator[Finding]:
     """`pull` is as the forge gave it, not masked."""
     remedy = (
         "Issue a new secret. An edit alone does not clear this finding, because the forge has "
         "mailed the old text and may still show it."
     )
     texts = [("title", pull.title), ("description", pull.body)]
-    return [
-        _finding(
-            None,
-            f"{DESCRIPTION} {identity}",
+    for part, rule, identity in _in_texts(texts, masker):
+        content = (
             f"The pull request's {part} holds a secret ({rule}). Revoke it, take it out of the "
-            "text, and dismiss this finding.",
-            remedy,
-            source=DESCRIPTION,
+            "text, and dismiss this finding."
         )
-        for part, rule, identity in _in_texts(texts, masker)
-    ]
+        yield _finding(f"{DESCRIPTION} {identity}", content, remedy, source=DESCRIPTION)
 
 
 def _in_messages(checkout: Checkout, masker: Masker) -> Iterator[Finding]:
@@ -77,12 +66,12 @@ def _in_messages(checkout: Checkout, masker: Masker) -> Iterator[Finding]:
         commits = log.all_since(base) if base and log else []
     except Refused as error:
         content = f"The commit messages were not scanned for secrets. {error}"
-        yield _finding(None, checkout.change.head, content, _CHECK_OR_SQUASH, UNSCANNED)
+        yield _finding(checkout.change.head, content, _CHECK_OR_SQUASH, category=UNSCANNED)
         return
     remedy = f"{REVOKE} Then dismiss this finding, or reword the commit without the secret."
     for commit, rule, identity in _in_texts(((c.id, c.message) for c in commits[::-1]), masker):
         content = f"The message of commit {commit[:7]} holds a secret ({rule})."
-        yield _finding(None, f"message {identity}", content, remedy)
+        yield _finding(f"message {identity}", content, remedy)
 
 
 def _in_texts(texts: Iterable[tuple[str, str]], masker: Masker) -> Iterator[tuple[str, str, str]]:
@@ -106,7 +95,7 @@ def _in_names(checkout: Checkout, masker: Masker) -> Iterator[Finding]:
         for secret in masker.find(path):
             if not _in_a_name(secret, checkout.merge_base):
                 content = f"A secret is in this file's name ({secret.rule})."
-                yield _finding(_Place(path), secret.identity, content, f"{REVOKE} Rename the file.")
+                yield _finding(secret.identity, content, f"{REVOKE} Rename the file.", path)
 
 
 def _without_a_diff(checkout: Checkout, masker: Masker) -> Iterator[Finding]:
@@ -117,9 +106,9 @@ def _without_a_diff(checkout: Checkout, masker: Masker) -> Iterator[Finding]:
             old = _text(checkout.merge_base, file.old_path or file.path)
             for secret in masker.find(_text(checkout.head, file.path)):
                 if secret.value not in old:
-                    place = _Place(file.path, None if binary else secret.line)
+                    line = None if binary else secret.line
                     content = f"A secret is committed here ({secret.rule})."
-                    yield _finding(place, secret.identity, content, REVOKE)
+                    yield _finding(secret.identity, content, REVOKE, file.path, line)
 
 
 def _in_history(checkout: Checkout, masker: Masker) -> Iterator[Finding]:
@@ -136,16 +125,20 @@ def _in_history(checkout: Checkout, masker: Masker) -> Iterator[Finding]:
             unscanned.append(f"{masked_name(path, masker)} in {commit[:7]}")
             continue
         for secret in masker.find(decoded(content)):
-            if (path, secret.value) not in seen:
-                seen.add((path, secret.value))
-                if not any(_holds(files, path, secret) for files in ends):
+            if (path, value := secret.value) not in seen:
+                seen.add((path, value))
+                if not any(value in _text(files, path) or files.holds(value) for files in ends):
                     yield _removed(path, commit, secret)
     for path in masked_names(commits, masker):
         for secret in masker.find(path):
             if not any(_in_a_name(secret, files) for files in ends):
                 yield _removed(path, commits[path], secret)
     if unscanned:
-        yield _unscanned(unscanned)
+        note = (
+            "These earlier versions of files were not scanned for secrets, as they are too large "
+            f"or missing from this clone: {some_of(unscanned)}."
+        )
+        yield _finding(repr(unscanned), note, _CHECK_OR_SQUASH, category=UNSCANNED)
 
 
 def _removed(path: str, commit: str, secret: Secret) -> Finding:
@@ -154,19 +147,7 @@ def _removed(path: str, commit: str, secret: Secret) -> Finding:
         "It is still in the git history, so it must be revoked."
     )
     remedy = f"{REVOKE} Then dismiss this finding, or rewrite the branch without the secret."
-    return _finding(_Place(path), f"history {secret.identity}", content, remedy)
-
-
-def _unscanned(versions: list[str]) -> Finding:
-    content = (
-        "These earlier versions of files were not scanned for secrets, as they are too large or "
-        f"missing from this clone: {some_of(versions)}."
-    )
-    return _finding(None, repr(versions), content, _CHECK_OR_SQUASH, UNSCANNED)
-
-
-def _holds(files: Repository, path: str, secret: Secret) -> bool:
-    return secret.value in _text(files, path) or files.holds(secret.value)
+    return _finding(f"history {secret.identity}", content, remedy, path)
 
 
 def _in_a_name(secret: Secret, files: Repository | None) -> bool:
@@ -180,16 +161,16 @@ def _text(files: Repository | None, path: str) -> str:
 
 
 def _finding(
-    place: _Place | None,
     identity: str,
     content: str,
     remedy: str,
+    path: str | None = None,
+    line: int | None = None,
     category: str = SECRET,
-    *,
     source: str = "",
 ) -> Finding:
     claim = Claim(
-        id=finding_id(SECRETS_SCANNER, place and place.path, identity),
+        id=finding_id(SECRETS_SCANNER, path, identity),
         member=SECRETS_SCANNER,
         severity="critical",
         category=category,
@@ -200,8 +181,8 @@ def _finding(
     )
     return Finding(
         **claim.model_dump(exclude={"member"}),
-        file=place.path if place else None,
-        line_start=place.line if place else None,
+        file=path,
+        line_start=line,
         suggestion=remedy,
         members=[SECRETS_SCANNER],
         claims=[claim],
@@ -233,9 +214,7 @@ def judged(
         return secret
     if matches(path, allowed):
         content = f"This looks like a secret. It is let through, as {SETTING} lists its file."
-        remark = {"type": "observation", "severity": "info", "content": content}
-        claims = [claim.model_copy(update=remark) for claim in secret.claims]
-        return secret.model_copy(update=remark | {"claims": claims, "suggestion": ""})
+        return _retold(secret, "", type="observation", severity="info", content=content)
     told = [secret.content]
     if any(map(_IGNORE_MARK.search, (source.lines(path) or [])[max(line - 2, 0) : line])):
         told.append(
@@ -246,14 +225,13 @@ def judged(
             f"This change adds the file to {SETTING} itself. That does not count until a person "
             "has merged the entry into the base branch."
         )
-    content = " ".join(told)
-    return secret.model_copy(
-        update={
-            "content": content,
-            "claims": [claim.model_copy(update={"content": content}) for claim in secret.claims],
-            "suggestion": f"{secret.suggestion} {HOW_TO_ALLOW}",
-        }
-    )
+    return _retold(secret, f"{secret.suggestion} {HOW_TO_ALLOW}", content=" ".join(told))
+
+
+def _retold(secret: Finding, suggestion: str, **said: str) -> Finding:
+    """What is `said` holds for its claims too."""
+    claims = [claim.model_copy(update=said) for claim in secret.claims]
+    return secret.model_copy(update={**said, "claims": claims, "suggestion": suggestion})
 
 
 def _listed(files: Repository | None) -> tuple[str, ...]:

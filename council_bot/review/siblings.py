@@ -7,13 +7,12 @@ from typing import NamedTuple
 from council_bot.domain.pull_request import PullRequest, same_repository
 from council_bot.domain.run import Run
 from council_bot.errors import Refused
-from council_bot.reports.pull import sibling_list, split_list, with_list
+from council_bot.reports.pull import sibling_list, with_list
 from council_bot.review.statuses import holds_for
 from council_bot.work.context import RunContext
 from council_bot.work.guard import with_retries
-from council_bot.work.place import SUMMARY, PullPlace, Written, summary_in
+from council_bot.work.place import PullPlace
 from council_bot.work.subject import LinkedPulls, tickets_of
-from council_bot.work.ticket import digest
 
 
 class Related(NamedTuple):
@@ -42,30 +41,20 @@ async def update_lists(
     context: RunContext, pulls: Sequence[Related], runs: Sequence[Run] = ()
 ) -> list[str]:
     """Rewrite the list alone, in the summaries that exist. Returns what the forges refused."""
-    refusals = []
+    refusals, unpinned = [], context.pinned_to([])
+
+    def update(related: Related) -> None:
+        listed = list_for(context, related, runs)
+        PullPlace(unpinned, related.pull).revise_summary("posted_list", listed, with_list)
+
     for related in pulls if context.guard.writes else ():
         try:
             if related.siblings:
-                await with_retries(partial(_update, context.pinned_to([]), related, runs))
+                await with_retries(partial(update, related))
         except Refused as error:
             label = related.pull.ref.label
             refusals.append(f"The list of pull requests on {label} could not be updated. {error}")
     return refusals
-
-
-def _update(context: RunContext, related: Related, runs: Sequence[Run]) -> None:
-    records, key = context.services.records, related.pull.ref.key
-    new = list_for(context, related, runs)
-    if records.get(key).posted_list == digest(new):
-        return
-    records.update(key, posted_list=None)
-    comments = context.services.forges.of(related.pull.ref).comments(related.pull)
-    if summary := summary_in(comments):
-        text, old = split_list(summary.body)
-        if new != old:
-            place = PullPlace(context, related.pull, comments=comments)
-            place.put(SUMMARY, Written(with_list(text, new)))
-    records.update(key, posted_list=digest(new))
 
 
 def related_to(pull: PullRequest, tickets: Iterable[LinkedPulls]) -> Related:
@@ -87,7 +76,6 @@ def with_siblings(
 
 async def update_sibling_lists(context: RunContext, linked: LinkedPulls) -> None:
     """Call it when a verdict ends without a new one: after a push, a new target or a merge."""
-    for refusal in await update_lists(
-        context, with_siblings(context, linked, linked.found.values())
-    ):
+    related = with_siblings(context, linked, linked.found.values())
+    for refusal in await update_lists(context, related):
         context.services.progress(refusal)

@@ -116,9 +116,8 @@ def holds_for(run: Run | None, pull: PullRequest) -> bool:
 
 def retargeted(context: RunContext, pulls: Sequence[PullRequest]) -> list[PullRequest]:
     """The pull requests whose latest verdict was given for another target branch."""
-    return [
-        pull for pull in pulls if context.reviewed_base(pull.ref) not in (None, pull.base_branch)
-    ]
+    reviews = ((pull, context.latest_review(pull.ref)) for pull in pulls)
+    return [p for p, run in reviews if run and run.pull and run.pull.base_branch != p.base_branch]
 
 
 async def withdraw_verdicts(context: RunContext, pulls: Sequence[PullRequest]) -> None:

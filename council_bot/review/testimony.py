@@ -93,9 +93,8 @@ def told_of_running(inputs: ReviewInput, tests: Testimony | None, notes: list[st
 def _has_other_tests(checkout: Checkout, file: ChangedFile) -> bool:
     """Whether it is a test file whose content the change has edited."""
     edited = file.kind == "text" and bool(file.added or file.deleted)
-    return (
-        edited and not checkout.excluded(file.path) and bool(runner_for(checkout.head, file.path))
-    )
+    path = file.path
+    return edited and not checkout.excluded(path) and bool(runner_for(checkout.head, path))
 
 
 @dataclass

@@ -44,8 +44,7 @@ def add_ticket_context(
 
 
 async def review_pull_requests(
-    subject: Subject,
-    on_fetched: Callable[[LinkedPulls], None] = lambda linked: None,
+    subject: Subject, on_fetched: Callable[[LinkedPulls], None] = lambda linked: None
 ) -> ReviewResult:
     """One verdict for each pull request. The caller publishes it."""
     context, linked = subject.context, subject.linked
@@ -139,19 +138,12 @@ def _fetch(context: RunContext, pull: PullRequest, before: Iterable[PullInput] =
     alike = (e for e in before if same_repository(e.pull, pull))
     tip = next((e.checkout.tip for e in alike if e.pull.base_branch == pull.base_branch), None)
     context.services.progress(f"Fetching {pull.ref.label} at {pull.head[:7]}")
-    secrets = secrets_in_description(pull, context.services.masker)
-    checkout = check_out(context, pull, tip)
-    services, pull = context.services, _masked(context, pull)
+    services, checkout = context.services, check_out(context, pull, tip)
     council = context.council_in(services.forges.repository_of(pull.ref))
-    return PullInput(
-        services,
-        checkout,
-        council,
-        context.flags,
-        pull,
-        context.ticket,
-        secrets_in_description=secrets,
-    )
+    masked = _masked(context, pull)
+    inputs = PullInput(services, checkout, council, context.flags, masked, context.ticket)
+    inputs.secrets_in_description = list(secrets_in_description(pull, services.masker))
+    return inputs
 
 
 async def _review(context: RunContext, inputs: PullInput) -> Run:

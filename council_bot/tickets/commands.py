@@ -78,9 +78,8 @@ def _command_in_line(
 
 def _arguments(rest: str) -> list[str]:
     """Without the punctuation that a person puts around ids and presets; a reason keeps its own."""
-    words: list[str] = _WORD.findall(
-        re.sub(r"(?i)(?<=F-[0-9a-f]{6})[,;:.]", " ", rest.lstrip(".,:;!?"))
-    )
+    spaced = re.sub(r"(?i)(?<=F-[0-9a-f]{6})[,;:.]", " ", rest.lstrip(".,:;!?"))
+    words: list[str] = _WORD.findall(spaced)
     return [words[0].rstrip(".,!") or words[0]] if len(words) == 1 else words
 
 

@@ -123,8 +123,6 @@ def names(text: str, key: str) -> bool:
 
 def owner_of(pull: PullRequest, projects: Collection[str]) -> Ownership:
     """The tickets that a pull request names: in its branch, else its title, else its body."""
-    if not projects:
-        return Ownership((), None)
     key = _key("|".join(re.escape(project) for project in sorted(projects)))
     # Prose must write the key in capitals: "api-2" there is more often a name than a ticket.
     sources: tuple[tuple[Source, str, int], ...] = (
@@ -132,7 +130,7 @@ def owner_of(pull: PullRequest, projects: Collection[str]) -> Ownership:
         ("title", pull.title, re.IGNORECASE),
         ("body", pull.body, re.NOFLAG),
     )
-    for how, text, flags in sources:
+    for how, text, flags in sources if projects else ():
         if keys := re.findall(key, text, flags):
             return Ownership(tuple(dict.fromkeys(key.upper() for key in keys)), how)
     return Ownership((), None)

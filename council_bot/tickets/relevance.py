@@ -64,9 +64,8 @@ def may_change_the_requirement(comment: TicketComment) -> bool:
     if comment.restricted or comment.author.kind != "person":
         return False
     prose = prose_of(comment)
-    command = (
-        parse_command(comment.body, ("dismiss", "ask")) if prose != comment.body.strip() else None
-    )
+    has_command = prose != comment.body.strip()
+    command = parse_command(comment.body, ("dismiss", "ask")) if has_command else None
     if command and command.action != "unknown":  # further lines belong to the command
         return False
     # Agreement is no small talk here: it may answer a question about the requirement.

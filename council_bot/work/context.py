@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from council_bot.config.council import Council
@@ -14,7 +15,7 @@ from council_bot.domain.run import Run
 from council_bot.domain.ticket import Ticket
 from council_bot.errors import ConfigError, HeadMoved
 from council_bot.work.forges import Repo
-from council_bot.work.guard import Check, Guard
+from council_bot.work.guard import Guard
 from council_bot.work.services import Services
 
 
@@ -114,13 +115,7 @@ class RunContext:
         return pull.ref.key if pull and not self.ticket else self.the_ticket.id
 
     def last_shipment(self, pull: PullRequest | None = None) -> Run | None:
-        run_id = self.services.records.get(self.subject_id(pull)).ship_run
-        return self.services.sound_run(run_id) if run_id else None
-
-    def reviewed_base(self, ref: PullRef) -> str | None:
-        """The target branch that the latest verdict was given for."""
-        run = self.latest_review(ref)
-        return run.pull.base_branch if run and run.pull else None
+        return self.services.sound_run(self.services.records.get(self.subject_id(pull)).ship_run)
 
     def forget_posted(self, pull: PullRequest) -> None:
         """Call it before a write that may replace what the pull request shows of its verdict."""
@@ -137,30 +132,23 @@ class RunContext:
 
     def pinned_to(self, pulls: Sequence[PullRequest]) -> "RunContext":
         """A context that stops writing when one of these gets another head or target branch."""
-        return self.with_guard(self.guard.pinned_to(*map(self._still_at, pulls)))
+        heads = tuple(partial(self._check_head, pull) for pull in pulls)
+        return self.with_guard(replace(self.guard, heads=heads))
 
     @contextmanager
     def with_leases(self, *names: str) -> Iterator["RunContext"]:
-        with ExitStack() as leases:
-            guard = self.guard
-            for name in sorted(names):
-                guard = guard.with_leases(leases.enter_context(self.services.state.lease(name)))
-            yield self.with_guard(guard)
+        with ExitStack() as stack:
+            taken = [stack.enter_context(self.services.state.lease(name)) for name in sorted(names)]
+            yield self.with_guard(replace(self.guard, leases=(*self.guard.leases, *taken)))
 
-    def _still_at(self, pull: PullRequest) -> Check:
-        def check() -> None:
-            now = self.services.forges.of(pull.ref).pull(pull.ref)
-            if now.head != pull.head:
-                moved = f"moved from {pull.head[:7]} to {now.head[:7]}"
-                raise HeadMoved(f"{pull.ref.label} {moved} while the bot was working on it.")
-            if now.base_branch != pull.base_branch:
-                raise HeadMoved(
-                    f"The target of {pull.ref.label} changed from {pull.base_branch} to "
-                    f"{now.base_branch} while the bot was working on it."
-                )
-            if now.state != "open" and pull.state == "open":
-                raise HeadMoved(
-                    f"{pull.ref.label} was {now.state} while the bot was working on it."
-                )
-
-        return check
+    def _check_head(self, pull: PullRequest) -> None:
+        now, label = self.services.forges.of(pull.ref).pull(pull.ref), pull.ref.label
+        if now.head != pull.head:
+            what = f"{label} moved from {pull.head[:7]} to {now.head[:7]}"
+        elif now.base_branch != pull.base_branch:
+            what = f"The target of {label} changed from {pull.base_branch} to {now.base_branch}"
+        elif now.state != "open" and pull.state == "open":
+            what = f"{label} was {now.state}"
+        else:
+            return
+        raise HeadMoved(f"{what} while the bot was working on it.")

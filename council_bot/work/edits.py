@@ -43,9 +43,8 @@ def _rewritten(edit: Edit, new: str, content: bytes, mask: Callable[[str], str])
     if borrows and len(lines) > 1:
         lines[-1] += _ending(lines[-2])
     result = lines[:first]
-    for kind, start, end, new_start, new_end in SequenceMatcher(
-        None, seen[first:last], written
-    ).get_opcodes():
+    opcodes = SequenceMatcher(None, seen[first:last], written).get_opcodes()
+    for kind, start, end, new_start, new_end in opcodes:
         fresh = written[new_start:new_end]
         if kind == "equal":
             result += lines[first + start : first + end]
@@ -53,10 +52,8 @@ def _rewritten(edit: Edit, new: str, content: bytes, mask: Callable[[str], str])
             raise Refused(f"{edit.path} is not UTF-8, so only ASCII can be written to it safely.")
         else:
             result += [line + _ending(lines[min(first + start, last - 1)]) for line in fresh]
-    joined = "\n".join([*result, *lines[last:]])
-    return (bom + (joined.removesuffix("\r") if borrows else joined)).encode(
-        errors="surrogateescape"
-    )
+    joined = bom + "\n".join([*result, *lines[last:]])
+    return (joined.removesuffix("\r") if borrows else joined).encode(errors="surrogateescape")
 
 
 def _span(edit: Edit, new: str, seen: list[str]) -> tuple[int, int, list[str]]:

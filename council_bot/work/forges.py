@@ -43,16 +43,11 @@ class Forges:
 
     def settings(self, config: Config, repo: Repo) -> RepositorySettings:
         """What a project excludes stays excluded in its repositories, also without a ticket."""
-        entries = (
-            e for e in config.repositories if self.listed([e.match], repo.forge.url, repo.name)
-        )
+        url, name = repo.forge.url, repo.name
+        entries = (each for each in config.repositories if self.listed([each.match], url, name))
         own = repository_settings(repo.url.lower(), entries)
-        excluding = [
-            project.council
-            for project in config.projects.values()
-            if project.council.exclude
-            and self.listed(project.repositories, repo.forge.url, repo.name)
-        ]
+        projects = (each for each in config.projects.values() if each.council.exclude)
+        excluding = [each.council for each in projects if self.listed(each.repositories, url, name)]
         council = own.council.with_exclusions_of([own.council, *excluding])
         return own.model_copy(update={"council": council})
 

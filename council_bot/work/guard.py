@@ -27,12 +27,6 @@ class Guard:
     cancel_checks: tuple[Check, ...] = ()  # cheap, such as "was it cancelled?"
     heads: tuple[Check, ...] = ()  # each asks a forge whether a pull request has changed
 
-    def with_leases(self, lease: Lease) -> "Guard":
-        return replace(self, leases=(*self.leases, lease))
-
-    def pinned_to(self, *heads: Check) -> "Guard":
-        return replace(self, heads=heads)
-
     def for_final_notice(self) -> "Guard":
         """A guard that still allows the notice that a run was cancelled or superseded."""
         return replace(self, cancel_checks=(), heads=())

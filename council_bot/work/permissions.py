@@ -29,10 +29,19 @@ class _UnknownAuthor(Exception):
 
 
 def require_on_ticket(context: RunContext, person: Person, right: Right, what: str) -> None:
-    if right == "write":
-        require_entitled(context, person, what)
-    elif right == "lead" and not _in_a_group(context, person):
+    if right == "lead" and not _in_a_group(context, person):
         raise Denied(person, what, _who_may_overrule(context, None))
+    if right == "write" and not is_entitled(context, person):
+        groups = " or ".join(context.project.groups)
+        remedy = f"Ask the ticket's assignee{groups and f' or a member of {groups}'}."
+        if not (groups or context.the_ticket.assignee):
+            remedy = "The ticket has no assignee. Assign it to yourself, and try again."
+        raise Denied(person, what, remedy)
+
+
+def is_entitled(context: RunContext, person: Person) -> bool:
+    assignee = context.the_ticket.assignee
+    return (assignee is not None and assignee.id == person.id) or _in_a_group(context, person)
 
 
 def require_on_pull(
@@ -91,7 +100,7 @@ def require_uninvolved(
     """
     in_jira = True
     try:
-        why = _involvement(context, pull, lead, on_pull=on_pull)
+        why = _involvement(context, pull, lead, on_pull)
     except _UnknownAuthor as unknown:
         why, in_jira = str(unknown), False
     except LoginFailed:
@@ -99,13 +108,11 @@ def require_uninvolved(
     except Refused as error:
         why = f"The bot could not find out who worked on {pull.ref.label}. {error}"
     if why:
-        remedy = _who_may_overrule(context, pull if on_pull else None, lead, in_jira=in_jira)
+        remedy = _who_may_overrule(context, pull if on_pull else None, lead, in_jira)
         raise Denied(lead, what, f"{why} {remedy}")
 
 
-def _involvement(
-    context: RunContext, pull: PullRequest, lead: Person, *, on_pull: bool
-) -> str | None:
+def _involvement(context: RunContext, pull: PullRequest, lead: Person, on_pull: bool) -> str | None:
     """Accounts of one system are compared by id. Between Jira, the forge and git, names must do."""
     forge, label = context.services.forges.of(pull.ref), pull.ref.label
 
@@ -136,18 +143,14 @@ def _involvement(
     opener = [pull.author, full_name(pull.author_id or pull.author)]
     if may_be_one_person(names, opener):
         return f"{pull.author} opened {label}."
-    if any(may_be_one_person(opener, [p.name]) for _, p in assignees) or _by_the_bot(context, pull):
+    known = any(may_be_one_person(opener, [person.name]) for _, person in assignees)
+    # A person may share the bot's account, so its marker must be there too.
+    if known or (marker_of(pull.body) and pull.is_by(forge.whoami())):
         return None
     raise _UnknownAuthor(
         f"The bot cannot tell which Jira account belongs to {pull.author}, who opened {label}. "
         "It can once that person is the ticket's assignee, and has the same name in both places."
     )
-
-
-def _by_the_bot(context: RunContext, pull: PullRequest) -> bool:
-    """A person may share the bot's account, so its marker must be there too."""
-    forge = context.services.forges.of(pull.ref)
-    return bool(marker_of(pull.body)) and pull.is_by(forge.whoami())
 
 
 def may_be_one_person(ours: Iterable[str], theirs: Iterable[str]) -> bool:
@@ -191,7 +194,6 @@ def _who_may_overrule(
     context: RunContext,
     pull: PullRequest | None,
     refused: Person | None = None,
-    *,
     in_jira: bool = True,
 ) -> str:
     """Every way out, for someone who was refused on this pull request or on the ticket."""
@@ -205,50 +207,22 @@ def _who_may_overrule(
         ways += [f"Ask a lead {who}: {' or '.join(others)}."] if others else []
     elif any(entry.leads for entry in context.services.config.repositories):
         ways.append(f"A lead of the repository {who} can give the command on the pull request.")
-    if in_jira and context.ticket and context.project.groups:
-        key = context.ticket.key
-        ways.append(f"A member of {_groups(context)} {who} can give the command on {key}.")
-    group = (
-        f", or a Jira group to projects.{context.ticket.project}.groups"
-        if in_jira and context.ticket
-        else ""
-    )
+    group = ""
+    if in_jira and (ticket := context.ticket):
+        group = f", or a Jira group to projects.{ticket.project}.groups"
+        if groups := " or ".join(context.project.groups):
+            ways.append(f"A member of {groups} {who} can give the command on {ticket.key}.")
     add_one = f"The bot's operator can add a login to repositories[].leads{group}."
     ways = [*(ways or [f"That takes a lead {who}, and there is none."]), add_one]
     ways.append("A finding that is not a veto needs no lead: comment /jira:dismiss ID REASON.")
-    forges = context.services.forges
-    repos = map(
-        forges.repository, [pull.ref.repository_url] if pull else context.project.repositories
-    )
+    entries = [pull.ref.repository_url] if pull else context.project.repositories
+    repos = map(context.services.forges.repository, entries)
     if bypasses := dict.fromkeys(repo.forge.bypass for repo in repos):
         ways.append(f"In an emergency, {', and '.join(bypasses)}.")
     return " ".join(ways)
 
 
-def is_entitled(context: RunContext, person: Person) -> bool:
-    return _is_assignee(context, person) or _in_a_group(context, person)
-
-
-def require_entitled(context: RunContext, person: Person, what: str) -> None:
-    if not is_entitled(context, person):
-        groups = f" or a member of {_groups(context)}" if context.project.groups else ""
-        remedy = f"Ask the ticket's assignee{groups}."
-        if not (groups or context.the_ticket.assignee):
-            remedy = "The ticket has no assignee. Assign it to yourself, and try again."
-        raise Denied(person, what, remedy)
-
-
-def _is_assignee(context: RunContext, person: Person) -> bool:
-    assignee = context.the_ticket.assignee
-    return assignee is not None and assignee.id == person.id
-
-
 def _in_a_group(context: RunContext, person: Person) -> bool:
     wanted = {group.casefold() for group in context.project.groups}
-    return bool(wanted) and any(
-        g.casefold() in wanted for g in context.services.tracker.groups(person)
-    )
-
-
-def _groups(context: RunContext) -> str:
-    return " or ".join(context.project.groups)
+    groups = context.services.tracker.groups(person) if wanted else ()
+    return any(group.casefold() in wanted for group in groups)

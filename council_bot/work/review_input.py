@@ -1,7 +1,6 @@
 """A change made ready for review: sorted, masked, and with the plan that fits it."""
 
-import hashlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -104,18 +103,13 @@ class ReviewInput:
             self.council = self.council.model_copy(update={"instructions": ()})
         trusted, changed = self.checkout.trusted, self.checkout.change.by_path
         self.council, self.notes = with_repository_config(self.council, trusted, changed)
-        self.checkout = replace(self.checkout, excluded=excluded_in(self.checkout, self.council))
         self.notes += [LATER_RULES] if later_rules else []
-        self.unmasked, masker = self.checkout, self.services.masker
-        self.checkout = replace(
-            self.checkout, change=with_masked_names(self.checkout.change, masker)
-        )
-        self.notes += map(masker.mask, self._notes_on_files())
-
-    def _notes_on_files(self) -> Iterator[str]:
-        yield from self.checkout.notes
-        if large := [f.path for f in self.checkout.change.files if is_too_large_to_scan(f)]:
-            yield f"Files {FILE_TOO_LARGE} are not scanned for secrets: {', '.join(large)}."
+        self.unmasked = replace(self.checkout, excluded=excluded_in(self.checkout, self.council))
+        change = with_masked_names(self.unmasked.change, self.services.masker)
+        self.checkout, notes = replace(self.unmasked, change=change), list(self.unmasked.notes)
+        if large := [file.path for file in change.files if is_too_large_to_scan(file)]:
+            notes.append(f"Files {FILE_TOO_LARGE} are not scanned for secrets: {', '.join(large)}.")
+        self.notes += map(self.services.masker.mask, notes)
 
     @cached_property
     def source(self) -> Source:
@@ -191,10 +185,6 @@ class ReviewInput:
     def is_readable(self, file: ChangedFile) -> bool:
         return not (self.why_skipped(file) or self.why_unreadable(file))
 
-    def shown(self, file: ChangedFile) -> ChangedFile:
-        """A readable file of the change as members get it, with secrets masked."""
-        return self.in_full(masked(file, self.source, self.before))
-
     def in_full(self, file: ChangedFile) -> ChangedFile:
         """With all its lines, if a new name or mode may make them run, or as its summary."""
         if summary := self._lock_summaries.get(file.path):
@@ -205,7 +195,7 @@ class ReviewInput:
     def files(self) -> list[ChangedFile]:
         """What members read, with secrets masked."""
         readable = filter(self.is_readable, self.checkout.change.files)
-        return [self.shown(file) for file in readable]
+        return [self.in_full(masked(file, self.source, self.before)) for file in readable]
 
     @cached_property
     def remembered(self) -> list[Rule]:
@@ -275,10 +265,10 @@ class ReviewInput:
         """Of all that a verdict depends on, but for the code and the requirement."""
         plan = self._plan(with_judge=False)
         others = [*(s.pull for s in self.siblings if not s.pull.draft), *self.merged]
-        inputs = (
-            plan.model_dump_json(
-                exclude={"why", "timeout", "fail_on", "output", "max_inline_comments"}
-            ),
+        irrelevant = {"why", "timeout", "fail_on", "output", "max_inline_comments"}
+        change = self.checkout.change
+        return digest(
+            plan.model_dump_json(exclude=irrelevant),
             [member.brief for member in plan.members],
             [text for name, text in vars(prompts).items() if name.isupper()],
             (REPORT, VERIFY),
@@ -289,12 +279,10 @@ class ReviewInput:
             Catalogue(self.council).member(REQUIREMENTS_REVIEWER),
             sorted(pull.ref.key for pull in others),
             *(s.pull.ref.key for s in self.siblings if s.relation == "parent"),
+            *self.council.secrets.allow_paths,
+            # Git cannot compare two heads by a masked name, so each head gets a whole review.
+            *([change.head] if any(MASK in path for path in change.by_path) else ()),
         )
-        change = self.checkout.change
-        # Git cannot compare two heads by a masked name, so each head gets a whole review.
-        unnamed = any(MASK in path for path in change.by_path)
-        more = (*self.council.secrets.allow_paths, *([change.head] if unnamed else ()))
-        return hashlib.sha256(repr((*inputs, *more)).encode()).hexdigest()[:16]
 
 
 @dataclass

@@ -56,7 +56,11 @@ def running(owner: Owner, run: Run) -> Iterator[None]:
     except LeaseLost:
         raise
     except Interrupted as interruption:
-        _interrupt(owner, run, interruption)
+        services, run.verdict = owner.services, None
+        run.waiting_cause, run.next_try_at = services.masker.mask(str(interruption)), None
+        if owner.retry_on_outage and isinstance(interruption, Unavailable):
+            run.next_try_at = services.clock() + pause_in_queue(owner.faults(), interruption)
+        stop(owner, run, _STOPPED_AS.get(type(interruption), "waiting"))
         raise
     except asyncio.CancelledError:
         if not owner.queued:
@@ -86,14 +90,6 @@ def finish(owner: Owner, run: Run, error: str | None = None) -> None:
     services = owner.services
     run.end("failed" if error else "done", services.clock(), error and services.masker.mask(error))
     services.save(run, owner.guard)
-
-
-def _interrupt(owner: Owner, run: Run, interruption: Interrupted) -> None:
-    services, run.verdict = owner.services, None
-    run.waiting_cause, run.next_try_at = services.masker.mask(str(interruption)), None
-    if owner.retry_on_outage and isinstance(interruption, Unavailable):
-        run.next_try_at = services.clock() + pause_in_queue(owner.faults(), interruption)
-    stop(owner, run, _STOPPED_AS.get(type(interruption), "waiting"))
 
 
 async def watched(owner: Owner, work: Awaitable[_T]) -> _T:

@@ -105,10 +105,10 @@ class Services:
     def new_run(self, **fields: Any) -> Run:
         return Run(id=uuid4().hex[:10], created_at=self.clock(), **fields)
 
-    def sound_run(self, run_id: str) -> Run | None:
+    def sound_run(self, run_id: str | None) -> Run | None:
         """A stored run that other work builds on. A damaged one counts as missing."""
         try:
-            return self.archive.load(run_id)
+            return self.archive.load(run_id) if run_id else None
         except Damaged:
             self.progress(f"The stored run {run_id} is damaged, so the bot goes on without it.")
             return None
@@ -129,12 +129,7 @@ class Services:
                 run.usage += Usage(cost_usd=lost, interrupted_calls=1)
 
     def conversations(
-        self,
-        run: Run,
-        guard: Guard,
-        withhold: Callable[[str], str] = str,
-        *,
-        build: str | None = None,
+        self, run: Run, guard: Guard, withhold: Callable[[str], str] = str, build: str | None = None
     ) -> Conversations:
         """`build` names a ticket, all of whose building is under one cap."""
 

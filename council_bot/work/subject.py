@@ -59,15 +59,13 @@ class LinkedPulls:
             self.notes.append(f"Skipped {pull.ref.label}, which is {state}.")
 
     def why_none(self, key: str) -> str:
-        if self.found:
-            cause = f"{key} has no pull request that is open and ready for review."
-        elif self.lookup_failed:
-            cause = f"The look-up of the pull requests of {key} failed."
-        else:
-            cause = f"No pull request was found for {key}."
+        cause = f"No pull request was found for {key}."
         remedy = f"Put {key} in a pull request's title or branch name, or its URL in the ticket."
         if self.found:
+            cause = f"{key} has no pull request that is open and ready for review."
             remedy = f"Mark a draft as ready, or open one with {key} in its title or branch name."
+        elif self.lookup_failed:
+            cause = f"The look-up of the pull requests of {key} failed."
         return " ".join([cause, *self.notes, remedy])
 
 
@@ -98,18 +96,19 @@ class Subject:
 def find_pulls(context: RunContext, hints: Iterable[PullRef] = ()) -> LinkedPulls:
     """Jira's links, URLs in the ticket, then the key in `hints` or in a search of the forge."""
     ticket, tracker = context.the_ticket, context.services.tracker
-    links = tracker.links(ticket)
+    links, locate = tracker.links(ticket), context.services.forges.locate
+    projects = context.services.config.projects
     linked = LinkedPulls(notes=list(links.failures), lookup_failed=bool(links.failures))
     linked.only_panel_refused = links.only_panel_refused
-    for pull in _pulls_at(context, [*links.development, *links.remote], linked):
+    for pull in _pulls(context, map(locate, [*links.development, *links.remote]), linked):
         linked.add(pull)
 
     all_comments = tracker.comments(ticket)
     linked.requirement = requirement_digest(ticket, all_comments)
     comments = [c.body for c in all_comments if not marker_of(c.body)]
     written = [url for text in (ticket.description, *comments) for url in find_urls(text)]
-    for pull in _pulls_at(context, written, linked):
-        owner = owner_of(pull, context.services.config.projects)
+    for pull in _pulls(context, map(locate, written), linked):
+        owner = owner_of(pull, projects)
         if owner.how in ("branch", "title") and ticket.key not in owner.keys:
             linked.notes.append(f"Skipped {pull.ref.label}, which belongs to {owner.keys[0]}.")
         else:
@@ -117,7 +116,15 @@ def find_pulls(context: RunContext, hints: Iterable[PullRef] = ()) -> LinkedPull
 
     candidates = [*_pulls(context, hints, linked), *_searched(context, linked)]
     for pull in {pull.ref.key: pull for pull in candidates}.values():
-        _match(context, pull, linked)
+        owner = owner_of(pull, projects)
+        if pull.ref.key in linked.found or owner.how is None or ticket.key not in owner.keys:
+            continue
+        if owner.how == "body" and len(owner.keys) > 1:
+            named = ", ".join(owner.keys)
+            linked.notes.append(f"Is {pull.ref.label} this ticket's? It only mentions {named}.")
+        else:
+            linked.matched_in[pull.ref] = _PLACES[owner.how]
+            linked.add(pull)
     linked.notes = list(dict.fromkeys(linked.notes))
     return linked
 
@@ -196,26 +203,11 @@ def _searched(context: RunContext, linked: LinkedPulls) -> list[PullRequest]:
     return found
 
 
-def _match(context: RunContext, pull: PullRequest, linked: LinkedPulls) -> None:
-    key = context.the_ticket.key
-    owner = owner_of(pull, context.services.config.projects)
-    if pull.ref.key in linked.found or owner.how is None or key not in owner.keys:
-        return
-    if owner.how == "body" and len(owner.keys) > 1:
-        named = ", ".join(owner.keys)
-        linked.notes.append(f"Is {pull.ref.label} this ticket's? It only mentions {named}.")
-    else:
-        linked.matched_in[pull.ref] = _PLACES[owner.how]
-        linked.add(pull)
-
-
-def _pulls_at(context: RunContext, urls: Iterable[str], linked: LinkedPulls) -> list[PullRequest]:
-    return _pulls(context, filter(None, map(context.services.forges.locate, urls)), linked)
-
-
-def _pulls(context: RunContext, refs: Iterable[PullRef], linked: LinkedPulls) -> list[PullRequest]:
+def _pulls(
+    context: RunContext, refs: Iterable[PullRef | None], linked: LinkedPulls
+) -> list[PullRequest]:
     forges, project = context.services.forges, context.the_ticket.project
-    wanted = {ref.key: ref for ref in refs if ref.key not in linked.found}
+    wanted = {ref.key: ref for ref in refs if ref and ref.key not in linked.found}
     if len(wanted) > MAX_LINKED:
         raise TooLarge(
             f"{context.the_ticket.key} links to {len(wanted)} pull requests, and the limit is "
