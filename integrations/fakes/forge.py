@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from council_bot.config.operator import ForgeSettings
 from council_bot.domain.finding import Side
@@ -14,13 +14,11 @@ from integrations.fakes.repositories import (
     SERVICES,
     SIGN_IN,
     BareRepository,
-    Commit,
     Files,
     is_push,
-    serve,
     token_of,
 )
-from integrations.fakes.server import Answer, Call, Handler, StandIn
+from integrations.fakes.server import Answer, Call, DemoServer, Handler
 
 
 def now() -> datetime:
@@ -72,9 +70,9 @@ class Pull:
     url: str
     title: str
     body: str
-    author: str
     branch: str
-    base: str
+    author: str = "author"
+    base: str = "main"
     draft: bool = False
     head: str = ""
     closed: bool = False
@@ -101,7 +99,7 @@ class Hosted:
     statuses: dict[str, dict[str, Status]] = field(default_factory=dict)
 
 
-class DemoForge(StandIn):
+class DemoForge(DemoServer):
     """Whoever has the token may do everything, and everybody else nothing."""
 
     kind: ClassVar[str]
@@ -134,41 +132,21 @@ class DemoForge(StandIn):
             self._hosted[name.lower()] = Hosted(name, git)
             return self.push(name, "main", files, "Start the project")
 
-    def push(
-        self,
-        name: str,
-        branch: str,
-        files: Files,
-        message: str = "Change files",
-        start: str = "main",
-        force: bool = False,
-    ) -> str:
-        """Add a commit. A new branch begins at `start`, and with `force` so does an old one."""
+    def push(self, name: str, branch: str, files: Files, message: str = "Change files") -> str:
+        """Add a commit. A new branch begins at `main`."""
         with self.lock:
             hosted = self.hosted(name)
-            parent = branch if branch in hosted.tips and not force else start
-            base = hosted.tips.get(parent, parent) if hosted.tips else None
-            sha = hosted.git.commit(branch, base, files, message)
+            parent = hosted.tips.get(branch) or hosted.tips.get("main")
+            sha = hosted.git.commit(branch, parent, files, message)
             self._moved(hosted, branch, sha)
             return sha
 
-    def open_pull(
-        self,
-        name: str,
-        branch: str,
-        title: str,
-        body: str = "",
-        draft: bool = False,
-        author: str = "author",
-        base: str = "main",
-    ) -> Pull:
+    def open_pull(self, name: str, branch: str, title: str, body: str = "", **fields: Any) -> Pull:
         with self.lock:
             hosted = self.hosted(name)
             number = len(hosted.pulls) + 1
             url = self.url + self.pull_path.format(*name.rsplit("/", 1), number)
-            pull = self.pull_type(
-                hosted.name, number, url, title, body, author, branch, base, draft
-            )
+            pull = self.pull_type(hosted.name, number, url, title, body, branch, **fields)
             self._follow(hosted, pull)
             hosted.pulls[number] = pull
             return pull
@@ -176,18 +154,10 @@ class DemoForge(StandIn):
     def hosted(self, name: str) -> Hosted:
         return self._hosted[name.lower()]
 
-    def set_status(
-        self,
-        name: str,
-        sha: str,
-        context: str,
-        state: str,
-        description: str = "",
-        url: str | None = None,
-    ) -> None:
+    def set_status(self, name: str, sha: str, context: str, *fields: Any) -> None:
+        """With the fields of a `Status`."""
         with self.lock:
-            statuses = self.hosted(name).statuses.setdefault(sha, {})
-            statuses[context] = Status(state, description, url)
+            self.hosted(name).statuses.setdefault(sha, {})[context] = Status(*fields)
 
     def review(self, pull: Pull, person: str, state: str, body: str = "") -> Review:
         review = Review(next(self._ids), person, state, body, pull.head, now())
@@ -195,42 +165,24 @@ class DemoForge(StandIn):
         self._touch(pull)
         return review
 
-    def comment(self, pull: Pull, person: str, body: str) -> Comment:
-        return self._post_comment(pull, Comment(next(self._ids), person, body))
-
-    def comment_inline(
-        self, pull: Pull, person: str, path: str, line: int, body: str, side: Side = "head"
-    ) -> Comment:
-        comment = Comment(next(self._ids), person, body, path, line, side=side)
-        return self._post_comment(pull, comment)
+    def comment(self, pull: Pull, person: str, body: str, **place: Any) -> Comment:
+        comment = Comment(next(self._ids), person, body, created_at=now(), **place)
+        (pull.inline if comment.path else pull.comments).append(comment)
+        self._touch(pull)
+        return comment
 
     def reply(self, pull: Pull, person: str, to: Comment, body: str) -> Comment:
-        comment = Comment(
-            next(self._ids), person, body, to.path, to.line, parent=to.parent or to.id, side=to.side
-        )
-        return self._post_comment(pull, comment)
+        place = {"path": to.path, "line": to.line, "side": to.side}
+        return self.comment(pull, person, body, parent=to.parent or to.id, **place)
 
     def edit(self, pull: Pull, comment: Comment, body: str) -> None:
         comment.body, comment.edits, comment.edited_at = body, comment.edits + 1, now()
         self._touch(pull)
 
-    def read(self, name: str, ref: str, path: str) -> str | None:
-        return self.hosted(name).git.read(ref, path)
-
-    def commits_of(self, pull: Pull) -> list[Commit]:
-        hosted = self.hosted(pull.repository)
-        return hosted.git.between(hosted.tips[pull.base], pull.head)
-
     def admit(self, call: Call) -> Answer | None:
         if token_of(call) != self.token:
             return Answer(401, {"message": "Bad credentials"}, SIGN_IN.headers)
         return None
-
-    def _post_comment(self, pull: Pull, comment: Comment) -> Comment:
-        comment.created_at = now()
-        (pull.inline if comment.path else pull.comments).append(comment)
-        self._touch(pull)
-        return comment
 
     def _touch(self, pull: Pull) -> None:
         """What a comment does to the pull request's date."""
@@ -274,9 +226,9 @@ class DemoForge(StandIn):
         if not (hosted := self._visible(call, name)):
             return Answer(404)
         if not is_push(call) or call.method == "GET":
-            return serve(call, hosted.git.folder, service)
+            return hosted.git.serve(call, service)
         with self.lock:
-            answer = serve(call, hosted.git.folder, service)
+            answer = hosted.git.serve(call, service)
             before, hosted.tips = hosted.tips, hosted.git.branches()
             for branch, sha in hosted.tips.items() - before.items():
                 self._moved(hosted, branch, sha)

@@ -11,14 +11,14 @@ from integrations.fakes.forge import Comment, DemoForge, Hosted, Pull, Review, S
 from integrations.fakes.repositories import Commit
 from integrations.fakes.server import Answer, Call, Json, block, paragraph, web_page
 
+NOT_FOUND = Answer(404, {"message": "Not Found"})
 _STATES = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}
-
-
-def refusal(status: int, message: str) -> Answer:
-    return Answer(status, {"message": message, "documentation_url": "https://docs.github.com/rest"})
-
-
-NOT_FOUND = refusal(404, "Not Found")
+_FIXED_ANSWERS = {
+    "/branches/(.+)": {"protected": False},
+    "/collaborators/([^/]+)/permission": {"permission": "write"},
+    "/git/matching-refs/(.+)": [],
+    r"/commits/(\w+)/check-runs": {"check_runs": []},
+}
 
 
 class DemoGitHub(DemoForge):
@@ -36,15 +36,13 @@ class DemoGitHub(DemoForge):
         self.page(r"/([^/]+/[^/]+)/blob/(\w+)/(.+)", self._file_page)
         self.route("GET", "/api/v3/(?:user|users/([^/]+))", self._profile)
         self.route("POST", "/api/graphql", self._graphql)
-        self._on_repository("GET", "", self._repository)
-        self._on_repository("GET", "/branches/(.+)", self._branch)
-        self._on_repository("GET", "/collaborators/([^/]+)/permission", self._permission)
-        self._on_repository("GET", "/git/matching-refs/(.+)", self._matching_refs)
+        for pattern, data in _FIXED_ANSWERS.items():
+            self._on_repository("GET", pattern, lambda *_, data=data: Answer(200, data))
+        self._on_repository("GET", "", lambda call, it: Answer(200, self._show_repository(it)))
         self._on_repository("GET", "/pulls", self._list_pulls)
         self._on_repository("POST", "/pulls", self._add_pull)
         self._on_repository("POST", r"/statuses/(\w+)", self._add_status)
         self._on_repository("GET", r"/commits/(\w+)/status", self._combined_status)
-        self._on_repository("GET", r"/commits/(\w+)/check-runs", self._list_check_runs)
         self._on_pull("GET", r"/pulls/(\d+)", lambda call, pull: Answer(200, self._show(pull)))
         self._on_pull("GET", r"/pulls/(\d+)/commits", self._list_commits)
         self._on_pull("GET", r"/(?:issues|pulls)/(\d+)/comments", self._list_comments)
@@ -62,21 +60,6 @@ class DemoGitHub(DemoForge):
     def _profile(self, call: Call, login: str) -> Answer:
         return Answer(200, self._show_user(login or self.login) | {"name": None})
 
-    def _repository(self, call: Call, hosted: Hosted) -> Answer:
-        return Answer(200, self._show_repository(hosted))
-
-    def _branch(self, call: Call, hosted: Hosted, name: str) -> Answer:
-        return Answer(200, {"name": name, "protected": False})
-
-    def _permission(self, call: Call, hosted: Hosted, login: str) -> Answer:
-        return Answer(200, {"permission": "write"})
-
-    def _matching_refs(self, call: Call, hosted: Hosted, start: str) -> Answer:
-        return Answer(200, [])
-
-    def _list_check_runs(self, call: Call, hosted: Hosted, sha: str) -> Answer:
-        return Answer(200, {"check_runs": []})
-
     def _list_pulls(self, call: Call, hosted: Hosted) -> Answer:
         pulls = sorted(hosted.pulls.values(), key=lambda pull: pull.updated_at, reverse=True)
         return self._page(call, [pull for pull in pulls if pull.is_open], self._show)
@@ -88,7 +71,9 @@ class DemoGitHub(DemoForge):
         return Answer(201, self._show(pull))
 
     def _list_commits(self, call: Call, pull: Pull) -> Answer:
-        return self._page(call, self.commits_of(pull), self._show_commit)
+        hosted = self.hosted(pull.repository)
+        commits = hosted.git.between(hosted.tips[pull.base], pull.head)
+        return self._page(call, commits, self._show_commit)
 
     def _add_status(self, call: Call, hosted: Hosted, sha: str) -> Answer:
         sent = call.json()
@@ -127,7 +112,7 @@ class DemoGitHub(DemoForge):
         return Answer(200, self._show_review(review))
 
     def _store(self, pull: Pull, place: Json) -> Comment:
-        return self.comment_inline(pull, self.login, place["path"], place["line"], place["body"])
+        return self.comment(pull, self.login, place["body"], path=place["path"], line=place["line"])
 
     def _change_review(self, call: Call, pull: Pull, number: str, dismiss: str) -> Answer:
         review = next((each for each in pull.reviews if each.id == int(number)), None)
@@ -252,8 +237,8 @@ class DemoGitHub(DemoForge):
         )
 
     def _file_page(self, call: Call, name: str, commit: str, path: str) -> Answer:
-        known = name.lower() in self._hosted and path.isprintable()
-        if (text := self.read(name, commit, path) if known else None) is None:
+        hosted = self._visible(call, name) if path.isprintable() else None
+        if not hosted or (text := hosted.git.read(commit, path)) is None:
             return web_page("GitHub", "There is no such file", status=404)
         lines = (
             f'<span id="L{n}"><a href="#L{n}">{n:4}</a>  {escape(line)}</span>\n'

@@ -3,7 +3,7 @@
 import re
 import secrets
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -16,9 +16,9 @@ from council_bot.ports import Clock
 from integrations.fakes.server import (
     Answer,
     Call,
+    DemoServer,
     Handler,
     Json,
-    StandIn,
     block,
     paragraph,
     web_page,
@@ -30,32 +30,13 @@ STATUSES = (
     Status("10001", "In Review"),
     Status("10002", "Done", done=True),
 )
+_NAMED = {status.name: status for status in STATUSES}
 GITHUB_APP = "oAuth-com.github.integration.production"
-_CLAUSE = re.compile(r"(project|status|issuetype) (?:=|in) (.+)|updated >= (.+)", re.IGNORECASE)
 
 
 class Refusal(Exception):
     def __init__(self, status: int, message: str) -> None:
         self.answer = Answer(status, {"errorMessages": [message], "errors": {}})
-
-
-@dataclass(frozen=True)
-class Transition:
-    id: str
-    name: str
-    to: Status
-    required_field: str | None = None
-
-
-@dataclass
-class Project:
-    key: str
-    service_desk: bool
-    statuses: list[Status]
-    transitions: list[Transition]  # each is on offer from every other status
-
-    def status(self, name: str) -> Status:
-        return {status.name: status for status in self.statuses}[name]
 
 
 @dataclass
@@ -65,8 +46,6 @@ class Comment:
     body: str
     created: datetime
     updated: datetime
-    internal: bool = False
-    role: str | None = None  # set, only that role may see it
 
 
 @dataclass(frozen=True)
@@ -76,16 +55,12 @@ class Change:
     at: datetime
     field: str
     to_id: str | None
-    to_text: str | None
-    from_id: str | None = None
-    from_text: str | None = None
 
 
 @dataclass
 class Issue:
     id: str
     key: str
-    project: Project
     status: Status
     updated: datetime
     fields: dict[str, Any]  # summary, description, assignee (a name), labels and custom fields
@@ -94,10 +69,13 @@ class Issue:
     pulls: dict[str, list[str]] = field(default_factory=dict)  # by application type
 
 
-class DemoJira(StandIn):
-    """Users are known by their names, and every REST call acts as `bot`. A list is one page."""
+class DemoJira(DemoServer):
+    """Users are known by their names, and every REST call acts as `bot`.
 
-    issue_type: ClassVar[type[Issue]] = Issue
+    A list is one page. Every project has the `STATUSES`, and a transition to each.
+    """
+
+    comment_type: ClassVar[type[Comment]] = Comment
 
     def __init__(self) -> None:
         super().__init__()
@@ -105,7 +83,6 @@ class DemoJira(StandIn):
         self.email = "council-bot@example.com"
         self.token = secrets.token_hex(12)
         self.clock: Clock = lambda: datetime.now(UTC)
-        self.projects: dict[str, Project] = {}
         self.issues: dict[str, Issue] = {}  # by key, oldest first
         self.issues_by_id: dict[str, Issue] = {}
         self._ids = map(str, count(10001))
@@ -115,52 +92,27 @@ class DemoJira(StandIn):
             path = path if path.startswith("/") else f"/rest/api/2/{path}"
             self.route(method, path.replace("*", "([^/]+)"), partial(_answer, handler))
 
-    def add_project(
-        self, key: str, service_desk: bool = False, statuses: Iterable[Status] = STATUSES
-    ) -> Project:
-        project = Project(key, service_desk, list(statuses), [])
-        for number, status in enumerate(project.statuses, 1):
-            project.transitions.append(Transition(f"{number}1", f"Move to {status.name}", status))
+    def add_ticket(self, key: str, summary: str, description: str = "", **more: Any) -> Issue:
+        fields = {"summary": summary, "description": description, "labels": [], **more}
         with self.lock:
-            self.projects[key] = project
-        return project
-
-    def add_ticket(
-        self,
-        key: str,
-        summary: str,
-        description: str = "",
-        status: str = "In Progress",
-        assignee: str | None = None,
-        labels: Iterable[str] = (),
-    ) -> Issue:
-        with self.lock:
-            project_key = key.rpartition("-")[0]
-            project = self.projects.get(project_key) or self.add_project(project_key)
-            fields = {
-                "summary": summary,
-                "description": description or None,
-                "assignee": assignee,
-                "labels": list(labels),
-            }
-            issue = self.issue_type(
-                next(self._ids), key, project, project.status(status), self.clock(), fields
-            )
+            issue = Issue(next(self._ids), key, _NAMED["In Progress"], self.clock(), fields)
             self.issues[key] = self.issues_by_id[issue.id] = issue
         return issue
 
-    def move(self, key: str, status: str, author: str = "author") -> None:
+    def move(self, key: str, status: str, author: str) -> None:
         with self.lock:
             issue = self.issues[key]
-            issue.status = issue.project.status(status)
-            self._record(issue, author, "status", issue.status.id, status)
+            issue.status, issue.updated = _NAMED[status], self.clock()
+            change = Change(next(self._ids), author, issue.updated, "status", issue.status.id)
+            issue.changes.append(change)
 
-    def comment(self, key: str, author: str, body: str, role: str | None = None) -> Comment:
+    def comment(self, key: str, author: str, body: str, **more: Any) -> Comment:
         with self.lock:
             issue = self.issues[key]
             now = issue.updated = self.clock()
-            issue.comments.append(Comment(next(self._ids), author, body, now, now, role=role))
-            return issue.comments[-1]
+            comment = self.comment_type(next(self._ids), author, body, now, now, **more)
+            issue.comments.append(comment)
+            return comment
 
     def edit_comment(self, key: str, comment: Comment, body: str) -> None:
         with self.lock:
@@ -190,25 +142,23 @@ class DemoJira(StandIn):
             return Refusal(401, "Client must be authenticated.").answer
         return None
 
-    def _record(self, issue: Issue, author: str, name: str, *values: str | None) -> None:
-        issue.updated = self.clock()
-        issue.changes.append(Change(next(self._ids), author, issue.updated, name, *values))
-
     def _handlers(self) -> dict[str, Handler]:
+        statuses = list(map(self._show_status, STATUSES))
+        transitions = [{"id": status["id"], "to": status} for status in statuses]
         return {
             "GET serverInfo": self._server_info,
             "GET myself": lambda call: Answer(200, self._show_user(self.bot)),
             "GET user/groups": lambda call: Answer(200, []),
-            "GET project/*/statuses": self._statuses,
+            "GET project/*/statuses": lambda call, key: Answer(200, [{"statuses": statuses}]),
             "GET search/jql": self._search,
-            "GET issue/*": self._read,
+            "GET issue/*": lambda call, key: Answer(200, self._show(call, self._find(key))),
             "PUT issue/*": self._relabel,
             "GET issue/*/changelog": self._changelog,
             "GET issue/*/comment": self._list_comments,
             "POST issue/*/comment": self._add_comment,
             "PUT issue/*/comment/*": self._change_comment,
             "DELETE issue/*/comment/*": self._delete_comment,
-            "GET issue/*/transitions": self._transitions,
+            "GET issue/*/transitions": lambda call, key: Answer(200, {"transitions": transitions}),
             "POST issue/*/transitions": self._transition,
             "GET issue/*/remotelink": lambda call, key: Answer(200, []),
             "GET /rest/dev-status/latest/issue/summary": self._development_summary,
@@ -221,50 +171,20 @@ class DemoJira(StandIn):
             raise Refusal(404, "Issue does not exist or you do not have permission to see it.")
         return issue
 
-    def _page(
-        self, call: Call, name: str, items: Sequence[Any], show: Callable[[Any], Json]
-    ) -> Answer:
-        return Answer(200, _whole(name, map(show, items)))
-
     def _server_info(self, call: Call) -> Answer:
         about = {"baseUrl": self.url, "deploymentType": "Cloud"}
         return Answer(200, about | {"serverTime": self._time(self.clock())})
 
-    def _statuses(self, call: Call, key: str) -> Answer:
-        return Answer(
-            200, [{"statuses": list(map(self._show_status, self.projects[key].statuses))}]
-        )
-
     def _search(self, call: Call) -> Answer:
-        return self._page(call, "issues", self._matching(call), partial(self._show, call))
-
-    def _matching(self, call: Call) -> list[Issue]:
-        """Oldest first, whatever the query's order. Of JQL it knows a few fields, and AND."""
-        condition = re.split("ORDER BY", call.query["jql"], flags=re.IGNORECASE)[0].strip()
-        tests = list(map(self._test, re.split(" AND ", condition, flags=re.IGNORECASE)))
-        return [issue for issue in self.issues.values() if all(test(issue) for test in tests)]
-
-    def _test(self, clause: str) -> Callable[[Issue], bool]:
-        match = _CLAUSE.fullmatch(clause)
-        if not match:
-            raise ValueError(f"Error in the JQL Query: cannot read '{clause}'.")
-        if match[3]:
-            start = self._moment(match[3].strip('"'))
-            return lambda issue: issue.updated >= start
-        values = {value.strip(' "') for value in match[2].strip("()").split(",")}
-        if match[1].lower() == "status":
-            return lambda issue: issue.status.id in values or issue.status.name in values
-        if match[1].lower() == "issuetype":
-            return lambda issue: issue.fields.get("issuetype", {}).get("name") in values
-        if unknown := values - self.projects.keys():
-            raise ValueError(f"The value '{min(unknown)}' does not exist for the field 'project'.")
-        return lambda issue: issue.project.key in values
-
-    def _moment(self, minutes_ago: str) -> datetime:
-        return self.clock() + timedelta(minutes=int(minutes_ago.removesuffix("m")))
-
-    def _read(self, call: Call, key: str) -> Answer:
-        return Answer(200, self._show(call, self._find(key)))
+        """Of the query it reads only the status and the time. No ticket is a bug."""
+        jql = call.query["jql"]
+        found = [] if "issuetype" in jql else list(self.issues.values())
+        if status := re.search(r"status = (\w+)", jql):
+            found = [issue for issue in found if issue.status.id == status[1]]
+        if minutes := re.search(r'updated >= "-(\d+)m"', jql):
+            start = self.clock() - timedelta(minutes=int(minutes[1]))
+            found = [issue for issue in found if issue.updated >= start]
+        return _page("issues", (self._show(call, issue) for issue in found))
 
     def _relabel(self, call: Call, key: str) -> Answer:
         issue = self._find(key)
@@ -272,15 +192,14 @@ class DemoJira(StandIn):
         for step in call.json()["update"]["labels"]:
             labels = labels | {step["add"]} if "add" in step else labels - {step["remove"]}
         if labels != set(issue.fields["labels"]):
-            issue.fields["labels"] = sorted(labels)
-            self._record(issue, self.bot, "labels", None, str(sorted(labels)))
+            issue.fields["labels"], issue.updated = sorted(labels), self.clock()
         return Answer(204)
 
     def _changelog(self, call: Call, key: str) -> Answer:
-        return self._page(call, "values", self._find(key).changes, self._show_change)
+        return _page("values", map(self._show_change, self._find(key).changes))
 
     def _list_comments(self, call: Call, key: str) -> Answer:
-        return self._page(call, "comments", self._find(key).comments, self._show_comment)
+        return _page("comments", map(self._show_comment, self._find(key).comments))
 
     def _add_comment(self, call: Call, key: str) -> Answer:
         comment = self.comment(self._find(key).key, self.bot, call.json()["body"])
@@ -301,18 +220,10 @@ class DemoJira(StandIn):
                 return comment
         raise Refusal(404, f"Can not find a comment for the id: {comment_id}.")
 
-    def _transitions(self, call: Call, key: str) -> Answer:
-        issue = self._find(key)
-        offered = [each for each in issue.project.transitions if each.to != issue.status]
-        return Answer(200, {"transitions": [self._show_transition(each) for each in offered]})
-
     def _transition(self, call: Call, key: str) -> Answer:
-        issue, wanted = self._find(key), str(call.json()["transition"]["id"])
-        for each in issue.project.transitions:
-            if each.id == wanted and each.to != issue.status:
-                self.move(issue.key, each.to.name, self.bot)
-                return Answer(204)
-        raise Refusal(400, f"Transition id '{wanted}' is not valid for this issue.")
+        names = {status.id: status.name for status in STATUSES}
+        self.move(self._find(key).key, names[call.json()["transition"]["id"]], self.bot)
+        return Answer(204)
 
     def _development_summary(self, call: Call) -> Answer:
         pulls = self._find(call.query["issueId"]).pulls
@@ -335,17 +246,6 @@ class DemoJira(StandIn):
         category = {"key": "done" if status.done else "indeterminate"}
         return {"id": status.id, "name": status.name, "statusCategory": category}
 
-    def _show_project(self, project: Project) -> Json:
-        kind = "service_desk" if project.service_desk else "software"
-        return {"key": project.key, "name": project.key.title(), "projectTypeKey": kind}
-
-    def _show_transition(self, transition: Transition) -> Json:
-        return {
-            "id": transition.id,
-            "name": transition.name,
-            "to": self._show_status(transition.to),
-        }
-
     def _show_comment(self, comment: Comment) -> Json:
         return {
             "id": comment.id,
@@ -356,29 +256,18 @@ class DemoJira(StandIn):
         }
 
     def _show_change(self, change: Change) -> Json:
-        item = {"field": change.field, "toString": change.to_text, "to": change.to_id}
-        item |= {"fromString": change.from_text, "from": change.from_id}
-        return {
-            "id": change.id,
-            "author": self._show_user(change.author),
-            "created": self._time(change.at),
-            "items": [{name: value for name, value in item.items() if value is not None}],
-        }
+        made = {"author": self._show_user(change.author), "created": self._time(change.at)}
+        return {"id": change.id, **made, "items": [{"field": change.field, "to": change.to_id}]}
 
     def _show(self, call: Call, issue: Issue) -> Json:
-        assignee = issue.fields["assignee"]
+        """Without its comments and changes, which the bot then asks for."""
+        assignee, project = issue.fields.get("assignee"), issue.key.rpartition("-")[0]
         fields = issue.fields | {
             "assignee": assignee and self._show_user(assignee),
-            "project": self._show_project(issue.project),
+            "project": {"key": project, "name": project.title()},
             "status": self._show_status(issue.status),
-            "updated": self._time(issue.updated),
         }
-        shown = {"id": issue.id, "key": issue.key, "fields": fields}
-        if {"comment", "*all"} & {*call.query.get("fields", "*all").split(",")}:
-            fields["comment"] = _whole("comments", map(self._show_comment, issue.comments))
-        if "changelog" in call.query.get("expand", ""):
-            shown["changelog"] = _whole("histories", map(self._show_change, issue.changes[::-1]))
-        return shown
+        return {"id": issue.id, "key": issue.key, "fields": fields}
 
     def _ticket_page(self, call: Call, key: str) -> Answer:
         if not (issue := self.issues.get(key.upper())):
@@ -394,9 +283,9 @@ class DemoJira(StandIn):
         )
 
 
-def _whole(name: str, items: Iterable[Json]) -> Json:
+def _page(name: str, items: Iterable[Json]) -> Answer:
     listed = list(items)
-    return {"total": len(listed), name: listed}
+    return Answer(200, {"total": len(listed), name: listed})
 
 
 def _answer(handler: Handler, call: Call, *groups: str) -> Answer:

@@ -77,9 +77,8 @@ class BareRepository:
             added = b"M 100644 inline %s\n" % name
             stream.append(b"D %s\n" % name if content is None else added + _data(content))
         stream.append(b"\nget-mark :1\n")
-        return (
-            self.git("fast-import", "--quiet", "--force", stdin=b"".join(stream)).decode().strip()
-        )
+        sha = self.git("fast-import", "--quiet", "--force", stdin=b"".join(stream))
+        return sha.decode().strip()
 
     def point(self, ref: str, commit: str) -> None:
         self.git("update-ref", ref, commit)
@@ -95,6 +94,26 @@ class BareRepository:
         log = self.git("log", "-z", "--format=%an%n%ae%n%P%n%B", f"{base}..{head}", "--").decode()
         rows = (record.split("\n", 3) for record in log.split("\0")[:-1])
         return [Commit(name, email, parents.split(), text) for name, email, parents, text in rows]
+
+    def serve(self, call: Call, service: str) -> Answer:
+        """Answer a call of git's smart HTTP protocol, with `git http-backend`."""
+        request = {
+            "GIT_PROJECT_ROOT": str(self.folder.parent),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "GIT_PROTOCOL": call.headers.get("Git-Protocol", ""),
+            "PATH_INFO": f"/{self.folder.name}/{service}",
+            "REQUEST_METHOD": call.method,
+            "QUERY_STRING": urlencode(call.query),
+            "CONTENT_TYPE": call.headers.get("Content-Type", ""),
+            "CONTENT_LENGTH": str(len(call.body)),
+            "HTTP_CONTENT_ENCODING": call.headers.get("Content-Encoding", ""),
+        }
+        command, environ = ["git", "http-backend"], git_environment() | request
+        output = subprocess.run(command, input=call.body, env=environ, capture_output=True).stdout
+        head, _, body = output.partition(b"\r\n\r\n")
+        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+        status = int(headers.pop("Status", "200")[:3])
+        return Answer(status, headers=headers | {"Content-Length": str(len(body))}, chunks=[body])
 
 
 def _data(content: str | bytes) -> bytes:
@@ -115,28 +134,3 @@ def token_of(call: Call) -> str | None:
 
 def is_push(call: Call) -> bool:
     return call.query.get("service", call.path).endswith("git-receive-pack")
-
-
-def serve(call: Call, repository: Path, service: str) -> Answer:
-    """Answer a call of git's smart HTTP protocol, with `git http-backend`."""
-    request = {
-        "GIT_PROJECT_ROOT": str(repository.parent),
-        "GIT_HTTP_EXPORT_ALL": "1",
-        "GIT_PROTOCOL": call.headers.get("Git-Protocol", ""),
-        "PATH_INFO": f"/{repository.name}/{service}",
-        "REQUEST_METHOD": call.method,
-        "QUERY_STRING": urlencode(call.query),
-        "CONTENT_TYPE": call.headers.get("Content-Type", ""),
-        "CONTENT_LENGTH": str(len(call.body)),
-        "HTTP_CONTENT_ENCODING": call.headers.get("Content-Encoding", ""),
-    }
-    output = subprocess.run(
-        ["git", "http-backend"],
-        input=call.body,
-        env=git_environment() | request,
-        capture_output=True,
-    ).stdout
-    head, _, body = output.partition(b"\r\n\r\n")
-    headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-    status = int(headers.pop("Status", "200")[:3])
-    return Answer(status, headers=headers | {"Content-Length": str(len(body))}, chunks=[body])

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from email.message import Message
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -48,52 +47,42 @@ class Answer:
 
 Json = dict[str, Any]
 Handler = Callable[..., Answer]
-# Stands between a call and its handler, to stage a fault. None drops the connection.
-Interceptor = Callable[[Call, Callable[[], Answer]], Answer | None]
-_Route = tuple[str, re.Pattern[str], Handler, bool]
+_Routes = dict[tuple[str, re.Pattern[str]], tuple[Handler, bool]]
 
 
-class StandIn:
+class DemoServer:
     """Subclasses add routes. Handlers run under `lock`, so their state needs no other care."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.intercept: Interceptor = lambda call, handle: handle()
-        self.log: list[tuple[Call, Answer]] = []
-        self._routes: list[_Route] = []
-        self._pages: list[_Route] = []
+        self._routes: _Routes = {}
+        self._pages: _Routes = {}
         self._server = _Server(("127.0.0.1", 0), _Connection)
         self._server.stand_in = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def route(self, method: str, pattern: str, handler: Handler, *, locked: bool = True) -> None:
         """The handler gets the call, then each group of the pattern, decoded."""
-        self._routes.append((method, re.compile(pattern), handler, locked))
+        self._routes[method, re.compile(pattern)] = handler, locked
 
     def page(self, pattern: str, handler: Handler) -> None:
         """A route for a browser. It needs no login, because it shows only made-up data."""
-        self._pages.append(("GET", re.compile(pattern), handler, True))
+        self._pages["GET", re.compile(pattern)] = handler, True
 
     def admit(self, call: Call) -> Answer | None:
         """Override to turn a call away before it is routed, as for a wrong token."""
         return None
 
-    def date(self) -> datetime:
-        """For each answer's Date header."""
-        return datetime.now(UTC)
-
-    def handle(self, call: Call) -> Answer:
-        answer = (
+    def respond(self, call: Call) -> Answer:
+        return (
             self._dispatch(self._pages, call)
             or self.admit(call)
             or self._dispatch(self._routes, call)
             or Answer(404, {"message": f"No route for {call.method} {call.path}"})
         )
-        self.log.append((call, answer))
-        return answer
 
-    def _dispatch(self, routes: list[_Route], call: Call) -> Answer | None:
-        for method, pattern, handler, locked in routes:
+    def _dispatch(self, routes: _Routes, call: Call) -> Answer | None:
+        for (method, pattern), (handler, locked) in routes.items():
             if method == call.method and (match := pattern.fullmatch(call.path)):
                 with self.lock if locked else nullcontext():
                     return handler(call, *map(unquote, match.groups("")))
@@ -131,7 +120,7 @@ def block(heading: str, text: str) -> str:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
-    stand_in: StandIn
+    stand_in: DemoServer
 
 
 class _Connection(BaseHTTPRequestHandler):
@@ -148,12 +137,7 @@ class _Connection(BaseHTTPRequestHandler):
         query = dict(parse_qsl(address.query))
         port = self.client_address[1]
         call = Call(self.command, address.path, query, self.headers, self._body(), port)
-        stand_in = self.server.stand_in
-        answer = stand_in.intercept(call, lambda: stand_in.handle(call))
-        if answer is None:
-            self.close_connection = True
-        else:
-            self._send(answer)
+        self._send(self.server.stand_in.respond(call))
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
@@ -177,7 +161,7 @@ class _Connection(BaseHTTPRequestHandler):
             chunks = [body]
             headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
         self.send_response_only(answer.status)
-        headers["Date"] = self.date_time_string(self.server.stand_in.date().timestamp())
+        headers["Date"] = self.date_time_string()
         for name, value in (headers | answer.headers).items():
             self.send_header(name, value)
         self.end_headers()
@@ -185,4 +169,4 @@ class _Connection(BaseHTTPRequestHandler):
             self.wfile.write(chunk)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Calls are kept in `StandIn.log`, not printed."""
+        """Calls are not printed."""

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from integrations.fakes import forge
 from integrations.fakes.repositories import SIGN_IN, BareRepository, is_push, token_of
 from integrations.fakes.server import Answer
+from tests.support.server import StandIn
 
 # For each line that a comment may sit on: its hunk, and its old number unless it was added.
 Lines = dict[int, tuple[int, int | None]]
@@ -99,7 +100,7 @@ class Pull(forge.Pull):
         return self.diff[path].removed if side == "base" else self.diff[path].lines
 
 
-class ForgeStandIn(forge.DemoForge):
+class ForgeStandIn(StandIn, forge.DemoForge):
     """A subclass adds one vendor's API, and names its answer `forbidden`."""
 
     pull_type = Pull
@@ -119,6 +120,26 @@ class ForgeStandIn(forge.DemoForge):
             first = super().add_repository(name, files)
             self.hosted(name).private = private
             return first
+
+    def push(self, name, branch, files, message="Change files", start="main", force=False):
+        """Add a commit. A new branch begins at `start`, and with `force` so does an old one."""
+        with self.lock:
+            hosted = self.hosted(name)
+            parent = branch if branch in hosted.tips and not force else start
+            base = hosted.tips.get(parent, parent) if hosted.tips else None
+            sha = hosted.git.commit(branch, base, files, message)
+            self._moved(hosted, branch, sha)
+            return sha
+
+    def comment_inline(self, pull, person, path, line, body, side="head"):
+        return self.comment(pull, person, body, path=path, line=line, side=side)
+
+    def read(self, name, ref, path):
+        return self.hosted(name).git.read(ref, path)
+
+    def commits_of(self, pull):
+        hosted = self.hosted(pull.repository)
+        return hosted.git.between(hosted.tips[pull.base], pull.head)
 
     def date(self):
         return forge.now()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from hashlib import sha256
 
-from integrations.fakes.github import NOT_FOUND, DemoGitHub, refusal
+from integrations.fakes.github import NOT_FOUND, DemoGitHub
 from integrations.fakes.repositories import token_of
 from integrations.fakes.server import Answer
 from tests.support import github_json as wire
@@ -12,6 +12,12 @@ from tests.support.forge_stand_in import ForgeStandIn
 MAX_DESCRIPTION = 140
 MAX_BODY = 65_536
 _NO_PERMISSION = "Resource not accessible by personal access token"
+
+
+def refusal(status, message):
+    return Answer(status, {"message": message, "documentation_url": "https://docs.github.com/rest"})
+
+
 _BAD_LINE = refusal(422, "Line could not be resolved")
 
 
@@ -30,6 +36,11 @@ class GitHubStandIn(ForgeStandIn, DemoGitHub):
         self.stacks = []  # GitHub's own: each is a list of pull requests, from the bottom
         self.slow_merges = False  # a merge in the background stays pending
         self._merges = {}  # the result of each merge in the background, by its id
+        self._on_repository("GET", "", self._repository)
+        self._on_repository("GET", "/branches/(.+)", self._branch)
+        self._on_repository("GET", "/collaborators/([^/]+)/permission", self._permission)
+        self._on_repository("GET", "/git/matching-refs/(.+)", self._matching_refs)
+        self._on_repository("GET", r"/commits/(\w+)/check-runs", self._list_check_runs)
         self._on_pull("PUT", r"/pulls/(\d+)/merge-async", self._start_merge)
         self._on_pull("GET", r"/pulls/(\d+)/merge-async/(\w+)", self._merge_result)
         self.route("GET", "/api/v3/orgs/([^/]+)/repos", self._list_repositories)

@@ -2,15 +2,17 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from mimetypes import guess_type
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from council_bot.domain.ticket import Status
 from integrations.fakes import jira
-from integrations.fakes.jira import Refusal
+from integrations.fakes.jira import STATUSES, Refusal
 from integrations.fakes.server import Answer
+from tests.support.server import StandIn
 
 # A gateway's answers link to another host than the one that was asked.
 SITE = "https://jira.invalid"
@@ -24,6 +26,7 @@ EMBEDDED_COMMENTS = 20
 EMBEDDED_CHANGES = 40
 LOGIN_FAILED = {"X-Seraph-LoginReason": "AUTHENTICATED_FAILED"}
 _NEEDED_FOR = {"VIEW_DEV_TOOLS": "/rest/dev-status/", "USER_PICKER": "/rest/api/2/user"}
+_CLAUSE = re.compile(r"(project|status|issuetype) (?:=|in) (.+)|updated >= (.+)", re.IGNORECASE)
 Kind = Literal["person", "customer", "app"]
 
 
@@ -45,8 +48,43 @@ class File:
     created: datetime
 
 
+@dataclass(frozen=True)
+class Transition:
+    id: str
+    name: str
+    to: Status
+    required_field: str | None = None
+
+
 @dataclass
+class Project:
+    key: str
+    service_desk: bool
+    statuses: list[Status]
+    transitions: list[Transition]  # each is on offer from every other status
+
+    def status(self, name):
+        return {status.name: status for status in self.statuses}[name]
+
+
+@dataclass
+class Comment(jira.Comment):
+    internal: bool = False
+    role: str | None = None  # set, only that role may see it
+
+
+@dataclass(frozen=True)
+class Change(jira.Change):
+    to_text: str | None
+    from_id: str | None = None
+    from_text: str | None = None
+
+
+@dataclass(kw_only=True)
 class Issue(jira.Issue):
+    project: Project
+    comments: list[Comment] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
     remote_links: list[str] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
     security_level: str | None = None
@@ -57,10 +95,10 @@ class Issue(jira.Issue):
     blocked_by: list[str] = field(default_factory=list)
 
 
-class JiraStandIn(jira.DemoJira):
+class JiraStandIn(StandIn, jira.DemoJira):
     """A user who was never added joins on first mention. A new `token` expires the old one."""
 
-    issue_type = Issue
+    comment_type = Comment
 
     def __init__(self, *, data_center=False, prefix="", time_zone=None, clock=None):
         self.data_center, self._prefix = data_center, prefix
@@ -68,11 +106,44 @@ class JiraStandIn(jira.DemoJira):
         self.url += prefix
         self.email = None if data_center else self.email
         self.clock = clock or self.clock
+        self.projects = {}
         self.users = {}
         self.custom_fields = {}  # names by id
         self.denied_permissions = set()  # by their keys in /mypermissions
         self._zone = ZoneInfo(time_zone) if time_zone else UTC
         self.add_user(self.bot)
+
+    def add_project(self, key, service_desk=False, statuses=STATUSES):
+        project = Project(key, service_desk, list(statuses), [])
+        for number, status in enumerate(project.statuses, 1):
+            project.transitions.append(Transition(f"{number}1", f"Move to {status.name}", status))
+        with self.lock:
+            self.projects[key] = project
+        return project
+
+    def add_ticket(
+        self, key, summary, description="", status="In Progress", assignee=None, labels=()
+    ):
+        with self.lock:
+            project_key = key.rpartition("-")[0]
+            project = self.projects.get(project_key) or self.add_project(project_key)
+            fields = {
+                "summary": summary,
+                "description": description or None,
+                "assignee": assignee,
+                "labels": list(labels),
+            }
+            issue = Issue(
+                next(self._ids), key, project.status(status), self.clock(), fields, project=project
+            )
+            self.issues[key] = self.issues_by_id[issue.id] = issue
+        return issue
+
+    def move(self, key, status, author="author"):
+        with self.lock:
+            issue = self.issues[key]
+            issue.status = issue.project.status(status)
+            self._record(issue, author, "status", issue.status.id, status)
 
     def add_user(self, name, groups=(), kind="person"):
         """Returns the name. `users[name].id` is the account's id."""
@@ -139,11 +210,17 @@ class JiraStandIn(jira.DemoJira):
             return replace(self._server_info(call), headers=LOGIN_FAILED)
         return replace(Refusal(401, "Client must be authenticated.").answer, headers=LOGIN_FAILED)
 
+    def _record(self, issue, author, name, *values):
+        issue.updated = self.clock()
+        issue.changes.append(Change(next(self._ids), author, issue.updated, name, *values))
+
     def _handlers(self):
         handlers = super()._handlers() | {
             "GET mypermissions": self._permissions,
             "GET field": self._fields,
             "GET project": self._all_projects,
+            "GET project/*/statuses": self._statuses,
+            "GET issue/*/transitions": self._transitions,
             "GET issue/*/remotelink": self._remote_links,
         }
         if not self.data_center:
@@ -156,7 +233,7 @@ class JiraStandIn(jira.DemoJira):
             }
         del handlers["GET search/jql"], handlers["GET user/groups"]
         return handlers | {
-            "GET search": super()._search,
+            "GET search": self._search_by_offset,
             "GET user": self._user_with_groups,
             "GET /secure/attachment/*/*": self._attachment,
         }
@@ -227,9 +304,34 @@ class JiraStandIn(jira.DemoJira):
             found["nextPageToken"] = left[size - 1].id
         return Answer(200, found | {"isLast": len(left) <= size})
 
+    def _search_by_offset(self, call):
+        return self._page(call, "issues", self._matching(call), partial(self._show, call))
+
+    def _matching(self, call):
+        """Oldest first, whatever the query's order. Of JQL it knows a few fields, and AND."""
+        condition = re.split("ORDER BY", call.query["jql"], flags=re.IGNORECASE)[0].strip()
+        tests = list(map(self._test, re.split(" AND ", condition, flags=re.IGNORECASE)))
+        return [issue for issue in self.issues.values() if all(test(issue) for test in tests)]
+
+    def _test(self, clause):
+        match = _CLAUSE.fullmatch(clause)
+        if not match:
+            raise ValueError(f"Error in the JQL Query: cannot read '{clause}'.")
+        if match[3]:
+            start = self._moment(match[3].strip('"'))
+            return lambda issue: issue.updated >= start
+        values = {value.strip(' "') for value in match[2].strip("()").split(",")}
+        if match[1].lower() == "status":
+            return lambda issue: issue.status.id in values or issue.status.name in values
+        if match[1].lower() == "issuetype":
+            return lambda issue: issue.fields.get("issuetype", {}).get("name") in values
+        if unknown := values - self.projects.keys():
+            raise ValueError(f"The value '{min(unknown)}' does not exist for the field 'project'.")
+        return lambda issue: issue.project.key in values
+
     def _moment(self, text):
         if re.fullmatch(r"-\d+m", text):
-            return super()._moment(text)
+            return self.clock() + timedelta(minutes=int(text.removesuffix("m")))
         # Jira reads a date in the searching account's own time zone.
         return datetime.strptime(text, "%Y-%m-%d %H:%M").replace(tzinfo=self._zone)
 
@@ -238,18 +340,31 @@ class JiraStandIn(jira.DemoJira):
             if " " in label:
                 reason = f"The label '{label}' contains spaces which is invalid."
                 return Answer(400, {"errorMessages": [], "errors": {"labels": reason}})
-        return super()._relabel(call, key)
+        issue = self._find(key)
+        before, answer = issue.fields["labels"], super()._relabel(call, key)
+        if issue.fields["labels"] != before:
+            self._record(issue, self.bot, "labels", None, str(issue.fields["labels"]))
+        return answer
 
     def _changelog(self, call, key):
         if self.data_center:
             raise Refusal(404, "No such resource.")
-        return super()._changelog(call, key)
+        return self._page(call, "values", self._find(key).changes, self._show_change)
+
+    def _transitions(self, call, key):
+        issue = self._find(key)
+        offered = [each for each in issue.project.transitions if each.to != issue.status]
+        return Answer(200, {"transitions": [self._show_transition(each) for each in offered]})
 
     def _transition(self, call, key):
-        for each in self._find(key).project.transitions:
-            if each.required_field and each.id == str(call.json()["transition"]["id"]):
+        issue, wanted = self._find(key), str(call.json()["transition"]["id"])
+        for each in (each for each in issue.project.transitions if each.id == wanted):
+            if each.required_field:
                 raise Refusal(400, f"{each.required_field} is required.")
-        return super()._transition(call, key)
+            if each.to != issue.status:
+                self.move(issue.key, each.to.name, self.bot)
+                return Answer(204)
+        raise Refusal(400, f"Transition id '{wanted}' is not valid for this issue.")
 
     def _list_comments(self, call, key):
         step = -1 if call.query.get("orderBy") == "-created" else 1
@@ -313,7 +428,18 @@ class JiraStandIn(jira.DemoJira):
         if name := transition.required_field:
             about = {"key": name, "name": name, "operations": ["set"], "schema": {"type": "string"}}
             fields[name] = about | {"required": True, "hasDefaultValue": False}
-        return super()._show_transition(transition) | {"fields": fields}
+        to = self._show_status(transition.to)
+        return {"id": transition.id, "name": transition.name, "to": to, "fields": fields}
+
+    def _show_project(self, project):
+        kind = "service_desk" if project.service_desk else "software"
+        return {"key": project.key, "name": project.key.title(), "projectTypeKey": kind}
+
+    def _show_change(self, change):
+        item = {"field": change.field, "toString": change.to_text, "to": change.to_id}
+        item |= {"fromString": change.from_text, "from": change.from_id}
+        known = {name: value for name, value in item.items() if value is not None}
+        return super()._show_change(change) | {"items": [known]}
 
     def _show_comment(self, comment, expand=""):
         shown = super()._show_comment(comment) | {"self": f"{SITE}/rest/api/2/comment/{comment.id}"}
@@ -352,19 +478,25 @@ class JiraStandIn(jira.DemoJira):
         shown = super()._show(call, issue) | {"self": f"{SITE}/rest/api/2/issue/{issue.id}"}
         searched = call.path.endswith(("/search", "/search/jql"))
         fields = dict.fromkeys(self.custom_fields) | shown["fields"] | self._show_relations(issue)
+        fields["project"] = self._show_project(issue.project)
+        fields["updated"] = self._time(issue.updated)
         fields["security"] = issue.security_level and {"id": "1", "name": issue.security_level}
         fields["attachment"] = [self._show_file(file) for file in issue.files]
         most = len(issue.changes) + len(issue.comments) if self.data_center else PAGE_SIZE
-        _shorten(fields.get("comment"), "comments", EMBEDDED_COMMENTS if searched else most)
-        _shorten(shown.get("changelog"), "histories", EMBEDDED_CHANGES if searched else most)
         names = call.query.get("fields", "" if searched else "*all").split(",")
+        if {"comment", "*all"} & {*names}:
+            size = EMBEDDED_COMMENTS if searched else most
+            fields["comment"] = _embedded("comments", map(self._show_comment, issue.comments), size)
+        if "changelog" in call.query.get("expand", ""):
+            changes = map(self._show_change, issue.changes[::-1])
+            size = EMBEDDED_CHANGES if searched else most
+            shown["changelog"] = _embedded("histories", changes, size)
         return shown | {"fields": {n: fields[n] for n in fields if "*all" in names or n in names}}
 
 
-def _shorten(page, name, size):
-    if page:
-        shown = page[name][:size]  # the least that Jira may tell: `total` hides the cut
-        page |= {"startAt": 0, "maxResults": size, "total": len(shown), name: shown}
+def _embedded(name, items, size):
+    shown = list(items)[:size]  # the least that Jira may tell: `total` hides the cut
+    return {"startAt": 0, "maxResults": size, "total": len(shown), name: shown}
 
 
 def _window(call):

@@ -9,8 +9,9 @@ import re
 import threading
 from dataclasses import dataclass, field, replace
 
-from integrations.fakes.server import Answer, StandIn
+from integrations.fakes.server import Answer
 from tests.support.model_rules import PromptCache, blocks_of, objection, signature, text_of, tokens
+from tests.support.server import StandIn
 
 PING_SECONDS = 0.02  # only a failed write tells the server that the client has left
 DELTA_CHARACTERS = 40

@@ -62,7 +62,6 @@ def _start(stack: ExitStack, environ: Mapping[str, str], with_model: bool) -> "_
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="council-demo-")))
     jira = stack.enter_context(DemoJira())
     github = stack.enter_context(DemoGitHub(folder / "github"))
-    jira.add_project(PROJECT)
     github.add_repository(shop.REPOSITORY, shop.MAIN)
     variables = {name: v for name, v in environ.items() if not name.startswith(_OPERATORS_OWN)}
     unproxied = environ.get("no_proxy") or environ.get("NO_PROXY")

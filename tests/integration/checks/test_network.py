@@ -7,8 +7,9 @@ import pytest
 
 from council_bot.work.copies import Setup, SetupFailed
 from integrations.checks.network import Indexes, is_public
-from integrations.fakes.server import Answer, StandIn
+from integrations.fakes.server import Answer
 from tests.support.copies import Box
+from tests.support.server import StandIn
 
 FETCH = """
 import http.client, os, socket, sys, urllib.parse, urllib.request

@@ -11,8 +11,9 @@ import pytest
 from council_bot.domain.finding import Claim
 from council_bot.errors import ConfigError
 from council_bot.insights.digest import MOST_ENTRIES
-from integrations.fakes.server import Answer, StandIn
+from integrations.fakes.server import Answer
 from tests.support.runs import NOON, make_finding, make_pull, make_run, make_verdict, run_with
+from tests.support.server import StandIn
 from workers.digest import open_digest
 from workers.wiring import Wiring
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from integrations.fakes.server import Answer, StandIn
+from integrations.fakes.server import Answer
 from tests.support.fixing import (
     CHECK,
     TOKEN,
@@ -21,6 +21,7 @@ from tests.support.fixing import (
     states,
 )
 from tests.support.model import use
+from tests.support.server import StandIn
 from tests.support.world import SHOP
 
 

@@ -9,8 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from council_bot.errors import Refused, TooLarge, Unavailable
-from integrations.fakes.server import Answer, StandIn
+from integrations.fakes.server import Answer
 from integrations.forges import client
+from tests.support.server import StandIn
 
 pytestmark = pytest.mark.parametrize("scene", ["github"], indirect=True)
 

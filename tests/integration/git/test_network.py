@@ -10,10 +10,11 @@ import pytest
 
 from council_bot.domain.pull_request import Remote, RemoteRef
 from council_bot.errors import LoginFailed, NotFound, Refused, Unavailable
-from integrations.fakes.server import Answer, StandIn
+from integrations.fakes.server import Answer
 from integrations.git import cache as cache_module
 from integrations.git import network
 from integrations.git.clones import Clones
+from tests.support.server import StandIn
 
 FORK = multiprocessing.get_context("fork")
 

@@ -5,8 +5,9 @@ import requests
 
 from council_bot.domain.ticket import Links, Status, resolve_status
 from council_bot.errors import ConfigError, NotFound, Refused, Unavailable
-from integrations.fakes.jira import STATUSES, Transition
+from integrations.fakes.jira import STATUSES
 from integrations.fakes.server import Answer
+from tests.support.jira import Transition
 from tests.support.openapi import assert_conforms
 
 TO_DO, IN_PROGRESS, IN_REVIEW, DONE = STATUSES

@@ -6,7 +6,8 @@ import pytest
 
 from council_bot.domain.ticket import Relation
 from council_bot.errors import Refused, TooLarge
-from integrations.fakes.server import Answer, StandIn
+from integrations.fakes.server import Answer
+from tests.support.server import StandIn
 
 
 def test_a_ticket_names_its_epic_sub_tasks_links_and_security_level(site, connect):

@@ -5,10 +5,10 @@ import pytest
 from council_bot.domain.ticket import Status
 from council_bot.errors import ConfigError
 from council_bot.service.poll import review_statuses
-from integrations.fakes.jira import STATUSES, Transition
+from integrations.fakes.jira import STATUSES
 from integrations.fakes.server import Answer
 from tests.support.faults import answering, writes
-from tests.support.jira import JiraStandIn
+from tests.support.jira import JiraStandIn, Transition
 from tests.support.reviews import FILES, finds, headlines, overdraft
 from tests.support.world import SHOP
 

@@ -262,7 +262,6 @@ def test_empty_trends_say_how_to_get_a_first_review(page):
 
 def test_the_demos_ticket_pull_request_and_code_open_without_a_login(browser, tmp_path):
     with DemoJira() as jira, DemoGitHub(tmp_path) as github, browser.new_page() as page:
-        jira.add_project("DEMO")
         jira.add_ticket(key := "DEMO-1", MARKUP)
         github.add_repository("acme/shop", {"a b.py": "one\n"})
         head = github.push("acme/shop", "work", {"a b.py": f"one\n{MARKUP}\n"})
