@@ -96,6 +96,7 @@ def _run(run: Run, several: bool) -> dict[str, Any]:
     verdict = words.verdict_of(run)
     findings = [finding for finding in verdict.findings if finding.type != "approval"]
     rules = sorted({_rule_id(finding) for finding in findings})
+    figures = {"decision", "reason", "holds", "score", "confidence", "scopes"}
     # GitHub refuses two runs of one category in an upload.
     category = f"council-bot/{words.subject(run)}/" if several else "council-bot/"
     return {
@@ -103,13 +104,7 @@ def _run(run: Run, several: bool) -> dict[str, Any]:
         "automationDetails": {"id": category},
         "invocations": [{"executionSuccessful": verdict.decision != "incomplete"}],
         "results": [_result(finding, rules, verdict) for finding in findings],
-        "properties": {
-            "id": run.id,
-            "head": run.head,
-            **verdict.model_dump(
-                include={"decision", "reason", "holds", "score", "confidence", "scopes"}
-            ),
-        },
+        "properties": {"id": run.id, "head": run.head, **verdict.model_dump(include=figures)},
     }
 
 
@@ -146,17 +141,11 @@ def _result(finding: Finding, rules: list[str], verdict: Verdict) -> dict[str, A
         "properties": finding.model_dump(include=_PROPERTIES),
     }
     if lines and finding.replacement is not None:
-        replacements = [_replacement(finding.replacement, first, last)]
-        change = {"artifactLocation": artifact, "replacements": replacements}
+        replacement: dict[str, Any] = {"deletedRegion": region}
+        if text := finding.replacement:
+            replacement["insertedContent"] = {"text": text.removesuffix("\n").removesuffix("\r")}
+        else:  # whole lines stop short of their last line break, which a deletion must take
+            replacement["deletedRegion"] = region | {"endLine": last + 1, "endColumn": 1}
+        change = {"artifactLocation": artifact, "replacements": [replacement]}
         result["fixes"] = [{"artifactChanges": [change]}]
     return result
-
-
-def _replacement(text: str, first: int, last: int) -> dict[str, Any]:
-    """A region of whole lines stops short of its last line break, which a deletion must take."""
-    if not text:
-        return {"deletedRegion": {"startLine": first, "endLine": last + 1, "endColumn": 1}}
-    return {
-        "deletedRegion": {"startLine": first, "endLine": last},
-        "insertedContent": {"text": text.removesuffix("\n").removesuffix("\r")},
-    }

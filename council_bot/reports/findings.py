@@ -60,33 +60,32 @@ def standing(runs: Sequence[Run], room: ReportLimits, inline: Collection[str]) -
     nits = 0
     can_wait = []
     for position, (run, finding) in enumerate(ranked(runs)):
+        kind = words.kind(finding)
         if finding.can_wait:
-            line = [*place(run, finding, runs), _gist(finding), *_aside(finding.id)]
+            line = [*place(run, finding, runs), *_in_brief(finding, BRIEF_CHARS, finding.id)]
             why = [[_brief(finding.verifier_note, BRIEF_CHARS)]] if room.full else []
-            can_wait.append(Item(line, why, kind=words.kind(finding)))
+            can_wait.append(Item(line, why, kind=kind))
             continue
         title = titles[0 if finding.carried else -1]
         nits += finding.severity == "info"
         crowded = room.findings is not None and position >= room.findings
         if crowded or (finding.severity == "info" and nits > room.nits):
-            left_out[title].append(Item([], kind=words.kind(finding)))
+            left_out[title].append(Item([], kind=kind))
+            continue
+        start = [badge(finding), " ", *place(run, finding, runs)]
+        mended = any((fix.finding, fix.state) == (finding.id, "applied") for fix in run.patch.fixes)
+        if finding.id in inline or mended or not room.full:
+            backing = words.backing(finding) + f"{words.DOT}fixed since" * mended
+            gist = _in_brief(finding, BRIEF_CHARS if room.full else room.chars, backing)
+            shown[title].append(Item([*start, *gist], kind=kind))
         else:
-            where = place(run, finding, among=runs)
-            mended = any(
-                (fix.finding, fix.state) == (finding.id, "applied") for fix in run.patch.fixes
-            )
-            shown[title].append(_item(finding, where, room, finding.id in inline, mended))
+            shown[title].append(in_full(start, finding, room))
     parts = [Part(title, shown[title], left_out[title], rank=1) for title in titles]
     return [*parts, Part("Can wait", can_wait).first(room.nits)]
 
 
-def _item(finding: Finding, where: Line, room: ReportLimits, inline: bool, mended: bool) -> Item:
-    start, kind = [badge(finding), " ", *where], words.kind(finding)
-    if inline or mended or not room.full:
-        backing = words.backing(finding) + f"{words.DOT}fixed since" * mended
-        gist = _gist(finding) if room.full else _brief(finding.content, room.chars)
-        return Item([*start, gist, *_aside(backing)], kind=kind)
-    return in_full(start, finding, room)
+def _in_brief(finding: Finding, limit: int | None, aside: str) -> Line:
+    return [_brief(finding.content, limit), " ", Span(f"({aside})", "quiet")]
 
 
 def in_full(start: Line, finding: Finding, room: ReportLimits) -> Item:
@@ -98,29 +97,17 @@ def in_full(start: Line, finding: Finding, room: ReportLimits) -> Item:
     return Item(line, more, transcript(finding), words.kind(finding), PROOF_TITLE)
 
 
-def _aside(text: str) -> Line:
-    return [" ", Span(f"({text})", "quiet")]
-
-
 def dropped(runs: Sequence[Run], wanted: Fate, room: ReportLimits) -> list[Item]:
-    """One item for each dropped finding with that fate."""
-
-    limit = room.chars if wanted == "awaits a person" else BRIEF_CHARS
-    return [
-        Item(
-            [
-                f"{finding.id} ",
-                *place(run, finding, runs, linked=False),
-                _brief(finding.content, limit),
-            ],
-            [[_brief(finding.why, room.chars)]] if finding.why and finding.cause != "fixed" else [],
-            kind=words.kind(finding),
-        )
-        for run in runs
-        for finding in words.verdict_of(run).dropped
-        if fate(finding) == wanted
-        and finding.cause != "criterion"  # those have a list of their own
-    ]
+    """One item for each dropped finding with that fate. Criteria have a list of their own."""
+    items, limit = [], room.chars if wanted == "awaits a person" else BRIEF_CHARS
+    for run in runs:
+        for each in words.verdict_of(run).dropped:
+            if fate(each) == wanted and each.cause != "criterion":
+                where = place(run, each, runs, linked=False)
+                line = [f"{each.id} ", *where, _brief(each.content, limit)]
+                why = [[_brief(each.why, room.chars)]] if each.why and each.cause != "fixed" else []
+                items.append(Item(line, why, kind=words.kind(each)))
+    return items
 
 
 def fate(finding: Dropped) -> Fate:
@@ -221,16 +208,11 @@ def transcript(finding: Finding) -> str:
     elif proof.base and proof.base.result == "failed":
         before = "The change was meant to fix this, but it fails as it did before."
     output = proof.head.output.strip()
-    output = ("[The start is left out.]\n" if len(output) > PROOF_CHARS else "") + output[
-        -PROOF_CHARS:
-    ]
+    if len(output) > PROOF_CHARS:
+        output = f"[The start is left out.]\n{output[-PROOF_CHARS:]}"
     ending = f"Exit code {proof.head.code}. {before}"
     return "\n".join(filter(None, [*files, f"$ {proof.command}", output, ending]))
 
 
 def _start(text: str) -> str:
     return text[:PROOF_CHARS].rstrip() + ("\n[The rest is left out.]" * (len(text) > PROOF_CHARS))
-
-
-def _gist(finding: Finding) -> str:
-    return _brief(finding.content, BRIEF_CHARS)

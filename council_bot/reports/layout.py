@@ -7,7 +7,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from council_bot.domain.run import Run
-from council_bot.domain.verdict import Criterion, Decision, Why
+from council_bot.domain.verdict import Criterion, Decision, Fix, Why
 from council_bot.reports import findings, standing, words
 from council_bot.reports.findings import Fate, ReportLimits
 from council_bot.reports.message import paragraph, what_next
@@ -23,13 +23,8 @@ _CRITERIA: dict[str, Span] = {
     "unclear": Span("Cannot be seen in code", "caution"),
     "met": Span("Met", "good"),
 }
-_SHOWN_BY_FINDINGS = (
-    Why.CRITICAL_CONCERN,
-    Why.OPEN_CONCERN,
-    Why.NO_SECURITY_APPROVAL,
-    Why.LOW_SCOPE,
-    Why.LOW_SCOPE_AVERAGE,
-)
+_CONCERNS = (Why.CRITICAL_CONCERN, Why.OPEN_CONCERN)
+_SHOWN_BY_FINDINGS = (*_CONCERNS, Why.NO_SECURITY_APPROVAL, Why.LOW_SCOPE, Why.LOW_SCOPE_AVERAGE)
 _TONES: dict[Decision, Style] = {
     "approved": "good",
     "changes_requested": "bad",
@@ -85,7 +80,7 @@ class Layout:
             self._list("For a person to check", findings.dropped(runs, "awaits a person", room)),
             self._settled("Dismissed", "dismissed"),
             self._settled("Silenced by a rule", "silenced"),
-            self._list("Automatic fixes", self._fixes()),
+            self._list("Automatic fixes", [self._fix(f) for run in runs for f in run.patch.fixes]),
             self._criteria(),
             paragraph(*filter(None, map(self._old_expectations, runs))),
             self._list("Not read", self._each(_unread, "file")),
@@ -158,14 +153,9 @@ class Layout:
         line = f"Findings that no longer count: {counts}. The pull request has the details."
         return paragraph([Span(line, "quiet")]) if counts else paragraph()
 
-    def _fixes(self) -> list[Item]:
-        items = []
-        for run in self.runs:
-            for fix in run.patch.fixes:
-                why = f": {clip(fix.why, self.room.chars)}" if fix.why else ""
-                state = Span(words.FIXES[fix.state], "strong")
-                items.append(Item([state, f" {fix.finding}{why}"], kind="result"))
-        return items
+    def _fix(self, fix: Fix) -> Item:
+        why = f": {clip(fix.why, self.room.chars)}" if fix.why else ""
+        return Item([Span(words.FIXES[fix.state], "strong"), f" {fix.finding}{why}"], kind="result")
 
     def _criteria(self) -> Part:
         criteria = sorted(self.outcome.criteria, key=lambda c: list(_CRITERIA).index(c.state))
@@ -244,9 +234,8 @@ def other_holds(run: Run) -> list[str]:
     verdict = words.verdict_of(run)
     if verdict.decision == "incomplete":
         return []
-    named = verdict.decision == "changes_requested" or (
-        verdict.cause and verdict.cause.kind in (Why.CRITICAL_CONCERN, Why.OPEN_CONCERN)
-    )
+    cause = verdict.cause
+    named = verdict.decision == "changes_requested" or (cause and cause.kind in _CONCERNS)
     shown = {Why.NO_MODEL, *(_SHOWN_BY_FINDINGS if named else ())}
     repeats = {str(h) for h in verdict.hold_reasons if h.kind in shown} | {verdict.reason}
     return [hold for hold in verdict.holds if hold not in repeats]

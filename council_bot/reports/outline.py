@@ -52,9 +52,8 @@ class Part:
         """With no more items than that. The others are only counted."""
         if count is None:
             return self
-        return replace(
-            self, items=self.items[:count], left_out=[*self.items[count:], *self.left_out]
-        )
+        left_out = [*self.items[count:], *self.left_out]
+        return replace(self, items=self.items[:count], left_out=left_out)
 
     def shown(self) -> list[Item]:
         """Its items, and then a count of those that were left out."""

@@ -29,15 +29,11 @@ LIST_CHARS = 4_000  # a summary always leaves this much room for it
 _HEADING = "\n\n**Other pull requests of this ticket**\n"
 # A summary ends with the next step, so no text that it quotes can pass for the list.
 _END = re.compile(rf"({re.escape(_HEADING)}(?:\n- .*)+)?(\n\n\*\*Next:\*\* .*)?\Z")
-_RELATIONS = {
-    "parent": " (this one is stacked on it)",
-    "child": " (stacked on this one)",
-    None: "",
-}
+_RELATIONS = {"parent": " (this one is stacked on it)", "child": " (stacked on this one)", None: ""}
 STATUS_CHARS = 140  # GitHub refuses a longer description
 ROOM = ReportLimits(nits=5, items=30, chars=1500)
 
-_STANCES: dict[Decision, Stance] = {"approved": "approve", "changes_requested": "request_changes"}
+_STANCES: dict[str, Stance] = {"approved": "approve", "changes_requested": "request_changes"}
 _STATES: dict[Decision, StatusState] = {
     "approved": "success",
     "changes_requested": "failure",
@@ -77,10 +73,9 @@ def sibling_list(
     """Each sibling comes with the review that holds for it. Its title and findings never show."""
     text = _HEADING if siblings else ""
     for shown, (sibling, run) in enumerate(siblings):
-        name = Span("A pull request in another repository")
-        named = name_foreign or same_repository(pull, sibling)
-        if named:
-            name = Span(sibling.ref.label, url=sibling.url)
+        name = Span(sibling.ref.label, url=sibling.url)
+        if not (name_foreign or same_repository(pull, sibling)):
+            name = Span("A pull request in another repository")
         relation = _RELATIONS[relation_to(pull, sibling)]
         line = f"\n- {markdown.line([name])}{relation}{words.DOT}{_state(sibling, run)}"
         rest = f"\n- And {len(siblings) - shown} more, which the ticket lists."
@@ -136,9 +131,7 @@ def review_body(run: Run) -> str:
 
 def stance(run: Run) -> Stance:
     """An override withdraws the bot's objection, and never gives its approval."""
-    if run.passed_by:
-        return "comment"
-    return _STANCES.get(words.verdict_of(run).decision, "comment")
+    return _STANCES.get(words.outcome_of(run), "comment")
 
 
 def commit_status(run: Run) -> tuple[StatusState, str]:

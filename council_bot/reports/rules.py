@@ -25,16 +25,9 @@ _GENERAL = re.compile(
 
 
 def remembered(rule: Rule) -> list[Part]:
-    return [
-        *notice("Remembered.", f"The rule {rule.id} holds for {rule.reach}: {rule.text}"),
-        paragraph(
-            [
-                "Members get it from the next review on. To remove it, comment ",
-                command(f"/jira:forget {rule.id}"),
-                ".",
-            ]
-        ),
-    ]
+    lead = "Members get it from the next review on. To remove it, comment "
+    told = notice("Remembered.", f"The rule {rule.id} holds for {rule.reach}: {rule.text}")
+    return [*told, paragraph([lead, command(f"/jira:forget {rule.id}"), "."])]
 
 
 def forgotten(rule: Rule) -> list[Part]:
@@ -44,9 +37,8 @@ def forgotten(rule: Rule) -> list[Part]:
 def offer(dismissal: Dismissal) -> str:
     """Empty unless the reason sounds general, and a rule could silence such a finding."""
     finding, reason = dismissal.finding, dismissal.reason
-    if finding.analyzer or finding.critical or len(reason) > MAX_RULE_CHARS:
-        return ""
-    if not _GENERAL.search(reason):
+    general = len(reason) <= MAX_RULE_CHARS and _GENERAL.search(reason)
+    if finding.analyzer or finding.critical or not general:
         return ""
     lead = "That sounds like a general rule. To keep it for later reviews, comment "
     return f"{lead}`/jira:remember {reason.replace('`', '')}`"

@@ -11,7 +11,7 @@ from council_bot.domain.run import Plan, Run, Summary
 from council_bot.domain.verdict import FileState
 from council_bot.reports import findings, words
 from council_bot.reports.document import SCHEMA
-from council_bot.reports.layout import Layout, decision_badge, single_outcome
+from council_bot.reports.layout import Layout, decision_badge
 from council_bot.reports.message import paragraph
 from council_bot.reports.outline import Line, Outline, Span, Style, filled, spans
 from council_bot.reports.text import CODE_SPAN, clip, one_line, safe
@@ -32,24 +32,16 @@ _RISKS: dict[str | None, Style] = {"high": "bad", "medium": "caution", None: "ca
 NO_FILE = "."
 
 
-def report(run: Run) -> Text:
-    return _report(single_outcome(run), "")
-
-
 def ticket_report(outcome: TicketOutcome) -> Text:
-    return _report(outcome, f"{outcome.key}: " if outcome.key else "")
-
-
-def _report(outcome: TicketOutcome, prefix: str) -> Text:
     hints: list[Line] = [
         ["To continue: ", Span(f"council-bot review --resume {run.id}", "code")]
         for run in outcome.runs
         if words.verdict_of(run).decision == "incomplete"
     ]
     outline = Layout(outcome, ROOM).outline(last=[paragraph(*hints)])
-    return Text.assemble(
-        (prefix, _STYLES[decision_badge(outcome.decision).style]), _write(outline, wrapped)
-    )
+    prefix = f"{outcome.key}: " if outcome.key else ""
+    style = _STYLES[decision_badge(outcome.decision).style]
+    return Text.assemble((prefix, style), _write(outline, wrapped))
 
 
 def plain(outline: Outline) -> str:
@@ -115,15 +107,11 @@ def advice(run: Run) -> Text:
 
 
 def history(summaries: Sequence[Summary]) -> Text:
-    if not summaries:
-        return Text("No runs yet.")
-    return Text("\n").join(map(_entry, summaries))
+    return Text("\n").join(map(_entry, summaries)) if summaries else Text("No runs yet.")
 
 
 def _entry(run: Summary) -> Text:
-    result = Span(run.state.capitalize())
-    if run.decision:
-        result = decision_badge(run.decision)
+    result = decision_badge(run.decision) if run.decision else Span(run.state.capitalize())
     facts = [
         f"overridden by {run.overridden_by}" if run.overridden_by else "",
         "" if run.score is None else f"score {run.score:.2f}",
@@ -148,12 +136,8 @@ def line(file: str | None, number: int | None, severity: str, message: str) -> s
 
 def finding_lines(runs: Sequence[Run], shown: Callable[[Run, str], str]) -> Iterator[str]:
     """`shown` turns a path in the repository into the one to print."""
-    waiting = [
-        (run, finding)
-        for run in runs
-        for finding in words.verdict_of(run).dropped
-        if findings.fate(finding) == "awaits a person"
-    ]
+    dropped = ((run, finding) for run in runs for finding in words.verdict_of(run).dropped)
+    waiting = [(run, each) for run, each in dropped if findings.fate(each) == "awaits a person"]
     for run, finding in (*findings.ranked(runs), *waiting):
         parts = [
             f"{words.subject(run)}:" if len(runs) > 1 else "",

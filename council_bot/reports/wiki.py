@@ -71,7 +71,7 @@ def _line(line: Line) -> str:
 
 def _span(span: Span) -> str:
     if span.style == "command":
-        return _code(span.text)
+        return "{{" + span.text + "}}"
     if span.url:
         return link(span.text, span.url)
     if span.style == "quiet":
@@ -104,12 +104,10 @@ def block(text: str) -> str:
 
 
 def link(label: str, url: str) -> str:
-    address = web_address(url)
-    if not address:
+    if not (address := web_address(url)):
         return inline(label)
-    return (
-        f"[{_escaped(one_line(label).translate(_LABEL_LOOK_ALIKES)).strip() or 'link'}|{address}]"
-    )
+    shown = _escaped(one_line(label).translate(_LABEL_LOOK_ALIKES)).strip()
+    return f"[{shown or 'link'}|{address}]"
 
 
 def _escaped(text: str) -> str:
@@ -118,11 +116,7 @@ def _escaped(text: str) -> str:
 
 
 def _monospace(text: str) -> str:
-    return _code(_escaped(text.strip())) if text.strip() else text
-
-
-def _code(text: str) -> str:
-    return "{{" + text + "}}"
+    return "{{" + _escaped(text.strip()) + "}}" if text.strip() else text
 
 
 def plain(wiki: str) -> str:

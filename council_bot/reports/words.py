@@ -8,15 +8,7 @@ from council_bot.council.plan import REQUIREMENTS_REVIEWER
 from council_bot.domain.finding import Finding
 from council_bot.domain.model_call import Usage
 from council_bot.domain.run import Override, Plan, Run, RunState
-from council_bot.domain.verdict import (
-    WORST_FIRST,
-    Criterion,
-    Decision,
-    FileState,
-    Reason,
-    Verdict,
-    Vote,
-)
+from council_bot.domain.verdict import WORST_FIRST, Criterion, Decision, FileState, Verdict, Vote
 
 DECISIONS: dict[Decision, str] = {
     "approved": "Approved",
@@ -98,7 +90,8 @@ def reason(verdict: Verdict) -> str:
     cause = verdict.cause
     if not (cause and "findings" in cause.values):
         return verdict.reason
-    return str(Reason(kind=cause.kind, values=cause.values | {"findings": cause.values["ids"]}))
+    values = cause.values | {"findings": cause.values["ids"]}
+    return str(cause.model_copy(update={"values": values}))
 
 
 def objects_over_criteria(vote: Vote, verdict: Verdict) -> bool:
@@ -233,19 +226,13 @@ def lines_of(finding: Finding) -> tuple[int, int] | None:
 
 def views(finding: Finding) -> list[str]:
     """One view for each severity that was claimed, where the members differ."""
-    claimed = {
-        word: claims
-        for severity, word in _SEVERITIES.items()
-        if (claims := [c for c in finding.claims if c.severity == severity and not c.place])
-    }
-    if len(claimed) < 2:
-        return []
     told = []
-    for word, claims in claimed.items():
-        members = ", ".join(dict.fromkeys(claim.member for claim in claims))
-        adds_words = claims[0].content != finding.content
-        told.append(f"{word} for {members}" + (f" (“{claims[0].content}”)" if adds_words else ""))
-    return told
+    for severity, word in _SEVERITIES.items():
+        if claims := [c for c in finding.claims if c.severity == severity and not c.place]:
+            members = ", ".join(dict.fromkeys(claim.member for claim in claims))
+            own_words = f" (“{claims[0].content}”)" if claims[0].content != finding.content else ""
+            told.append(f"{word} for {members}{own_words}")
+    return told if len(told) > 1 else []
 
 
 def counted(count: int, noun: str) -> str:

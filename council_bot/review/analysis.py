@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
 from council_bot.change.examination import (
     Examination,
@@ -66,23 +67,22 @@ def _standing_for(rest: Sequence[Finding]) -> Finding:
     gravest, files = rest[0], Counter(finding.file for finding in rest)
     what = "secrets" if _is_secret(gravest) else "analyzer results"
     places = ", ".join(f"{count:,} in {file}" for file, count in files.most_common(NAMED))
-    claim = Claim(
+    return _finding(
+        gravest.members[0],
+        "Mend those that are listed, and the next review lists more.",
         id=finding_id(UNLISTED, sorted(finding.id for finding in rest)),
-        member=gravest.members[0],
         severity=gravest.severity,
         category=UNLISTED,
         confidence=gravest.confidence,
         content=f"More {what} are not listed, past the limit of {MAX_LISTED}: {places}"
         + (f"; {len(rest):,} in all." if len(files) > 1 else "."),
-        analyzer=True,
-    )
-    return Finding(
-        **claim.model_dump(exclude={"member"}),
-        suggestion="Mend those that are listed, and the next review lists more.",
-        members=[claim.member],
-        claims=[claim],
-        verified=True,
-    )
+    ).model_copy(update={"verified": True})
+
+
+def _finding(member: str, remedy: str, **said: Any) -> Finding:
+    """What is `said` holds for its one claim too."""
+    claim = Claim(member=member, analyzer=True, **said)
+    return Finding(members=[member], claims=[claim], analyzer=True, suggestion=remedy, **said)
 
 
 @dataclass(frozen=True)
@@ -278,19 +278,13 @@ def _name(number: int, command: str) -> str:
 def _failure(name: str, command: str, cause: str) -> Examination:
     """A command that gives no whole scan is a critical finding, which holds approval back."""
     text = f"{name} did not check this change. {cause}"
-    claim = Claim(
+    finding = _finding(
+        COMMAND,
+        "Remove the cause and review again, or dismiss this finding.",
         id=finding_id(FAILED_ANALYZER, command),
-        member=COMMAND,
         severity="critical",
         category=FAILED_ANALYZER,
         confidence=1,
         content=text,
-        analyzer=True,
-    )
-    finding = Finding(
-        **claim.model_dump(exclude={"member"}),
-        suggestion="Remove the cause and review again, or dismiss this finding.",
-        members=[COMMAND],
-        claims=[claim],
     )
     return Examination([finding], [text])

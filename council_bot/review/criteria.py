@@ -22,6 +22,7 @@ from council_bot.work.subject import LinkedPulls
 
 MAX_COMMITS = 500  # of the pull request, and of its base branch
 MAX_UNDONE = 20  # of the ticket's commits on the base branch, which are compared with the change
+_CLOSING_KEYWORD = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? (\S+)")
 
 
 def add_requirement(
@@ -84,9 +85,12 @@ def _why_not_its_work(
         return "this pull request only carries work that was merged before"
     asked = in_review or ticket is context.ticket
     asked = asked or any(run.ticket == key for run in context.runs_of(pull.ref))
-    if _only_mentions(pull, key) and (not asked or _has_own_pull(linked, key)):
-        return "this pull request only mentions it"
-    return None
+    pulls = (*linked.ready, *linked.drafts, *linked.merged)
+    if asked and not any(names(f"{each.head_branch} {each.title}", key) for each in pulls):
+        return None  # the ticket has no pull request of its own
+    closing = _CLOSING_KEYWORD.findall(pull.body)
+    only_mentions = names(pull.body, key) and not names(" ".join([pull.title, *closing]), key)
+    return "this pull request only mentions it" if only_mentions else None
 
 
 def _is_revert(inputs: PullInput, commits: Sequence[Commit], key: str) -> bool:
@@ -117,29 +121,16 @@ def _is_release(
     )
 
 
-def _only_mentions(pull: PullRequest, key: str) -> bool:
-    """In its description, and without one of the forges' closing keywords."""
-    closing = re.findall(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? (\S+)", pull.body)
-    return names(pull.body, key) and not names(" ".join([pull.title, *closing]), key)
-
-
-def _has_own_pull(linked: LinkedPulls, key: str) -> bool:
-    pulls = (*linked.ready, *linked.drafts, *linked.merged)
-    return any(names(f"{pull.head_branch} {pull.title}", key) for pull in pulls)
-
-
 def agree_on_criteria(context: RunContext, runs: Sequence[Run]) -> list[Criterion]:
     """Combine the runs' judgements of each criterion, and decide each run again with the result."""
     heads = {run.pull.ref.key: run.pull.head for run in runs if run.pull}
     judged = [run for run in runs if criteria_of(context.ticket, run)]
-    current = [
-        run for run in judged if all(heads.get(k, h) == h for k, h in run.siblings.items())
-    ] or judged
+    current = [run for run in judged if all(heads.get(k, h) == h for k, h in run.siblings.items())]
 
     def counts(run: Run, criterion: Criterion) -> bool:
         # Evidence in a pull request that has not changed is still valid.
         same_repository = run.pull is not None and criterion.repository == run.pull.ref.repository
-        return run in current or (same_repository and criterion.state == "met")
+        return run in (current or judged) or (same_repository and criterion.state == "met")
 
     views = [(run, view) for run in judged for view in criteria_of(context.ticket, run)]
     agreed = combined(view for _, view in views)

@@ -24,7 +24,7 @@ from council_bot.work.running import finish
 from council_bot.work.subject import LinkedPulls, Subject, tickets_of
 
 
-def add_ticket_context(
+def _add_ticket_context(
     context: RunContext,
     inputs: PullInput,
     tickets: Sequence[tuple[Ticket, LinkedPulls]],
@@ -93,7 +93,7 @@ def prepare(context: RunContext, linked: LinkedPulls) -> ReviewResult:
         if tickets:
             related[key] = related_to(inputs.pull, [theirs for _, theirs in tickets])
         rest = {k: s for k, s in fetched.items() if k != key}
-        add_ticket_context(context, inputs, tickets, rest)
+        _add_ticket_context(context, inputs, tickets, rest)
     key = context.ticket.key if context.ticket else ""
     if context.ticket and context.guard.writes:
         unread = [pull for pull in linked.found.values() if pull.ref.key not in own]

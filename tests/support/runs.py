@@ -1,5 +1,6 @@
 """Sample runs. Each builder takes any field of its type as a keyword."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from council_bot.domain.finding import Claim, Dropped, Finding, finding_id
@@ -7,6 +8,8 @@ from council_bot.domain.model_call import Usage
 from council_bot.domain.pull_request import PullRef, PullRequest
 from council_bot.domain.run import Patch, Plan, Run
 from council_bot.domain.verdict import Criterion, Failure, FileState, Fix, Section, Verdict, Vote
+from council_bot.reports.layout import single_outcome
+from council_bot.reports.terminal import ticket_report
 
 NOON = datetime(2026, 3, 2, 12, 0, tzinfo=UTC)
 HEAD = "1a2b3c4d" * 5
@@ -188,3 +191,7 @@ def run_saying(text):
     return make_run(
         verdict=verdict, notes=[text], patch=Patch(fixes=fixes), plan=make_plan(why=text)
     )
+
+
+def in_a_terminal(run):
+    return ticket_report(replace(single_outcome(run), key=""))

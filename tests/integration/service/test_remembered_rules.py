@@ -4,10 +4,10 @@ import pytest
 import yaml
 
 from council_bot.config.council import Council
-from council_bot.reports import terminal
 from tests.support.model import concern, refuted, report, verify
 from tests.support.pages import signed_in
 from tests.support.reviewing import CODE, SECURITY, TOKEN, cast
+from tests.support.runs import in_a_terminal
 from tests.support.world import SHOP
 
 SCRIPT = {"scripts/load.py": "ready = True\nprint(rows)\n"}
@@ -77,14 +77,14 @@ def test_a_new_rule_silences_a_standing_finding_and_the_report_names_it(world):
     assert verdict.decision == "approved"
     assert [(f.id, f.cause) for f in verdict.dropped] == [(finding.id, "silenced")]
     assert "1 silenced" in world.said("PAY-1")[-1]
-    assert f"The rule {rule.id}, from {rule.who}: {RULE}" in terminal.report(world.runs()[0]).plain
+    assert f"The rule {rule.id}, from {rule.who}: {RULE}" in in_a_terminal(world.runs()[0]).plain
 
 
 def test_a_finding_names_the_rule_that_raised_it_and_goes_with_it(world, rule):
     world.model.script = cast({CODE: report([printing(rule=rule.id)], vote="request_changes")})
     world.move("PAY-1")
     assert f"rule {rule.id}" in world.said("PAY-1")[-1]
-    assert f"The rule {rule.id}, from {rule.who}: {RULE}" in terminal.report(world.runs()[0]).plain
+    assert f"The rule {rule.id}, from {rule.who}: {RULE}" in in_a_terminal(world.runs()[0]).plain
 
     world.model.script = cast({})
     world.command("PAY-1", f"/jira:forget {rule.id}")

@@ -70,7 +70,7 @@ def ship():
 REPORTS = {
     "verdict-on-a-ticket": lambda: as_wiki(two_pulls()),
     "verdict-on-a-pull-request": lambda: pull.summary(runs.rich_run(), GITHUB),
-    "verdict-in-a-terminal": lambda: terminal.report(runs.rich_run()).plain,
+    "verdict-in-a-terminal": lambda: runs.in_a_terminal(runs.rich_run()).plain,
     "history-in-a-terminal": lambda: f"{terminal.history(history())}\n\n{terminal.history([])}",
     "iterate-on-a-ticket": lambda: as_wiki(iterate()),
     "ship-on-a-ticket": lambda: as_wiki(ship()),

@@ -7,7 +7,6 @@ from markdown_it import MarkdownIt
 from council_bot.change.diff import Change, ChangedFile, Hunk, Line
 from council_bot.domain.pull_request import Dialect
 from council_bot.domain.verdict import Criterion
-from council_bot.reports import terminal
 from council_bot.reports.findings import replacement_lead
 from council_bot.reports.pull import commit_status, inline_comments, review_body, stance, summary
 from council_bot.reports.words import DECISIONS, counted, kind
@@ -58,7 +57,7 @@ def test_q12_a_block_of_code_keeps_its_lines(field, form):
         tokens = MarkdownIt().parse(text)
         assert [token.content for token in tokens if token.type == "fence"] == [code]
         assert not re.search(r"(?m)^\s*/close", text)
-    assert "".join(f"    | {line}\n" for line in code.splitlines()) in terminal.report(run).plain
+    assert "".join(f"    | {line}\n" for line in code.splitlines()) in runs.in_a_terminal(run).plain
     assert "Check first" not in summary(run, GITHUB, inline=[finding.id])
 
 

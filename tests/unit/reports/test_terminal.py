@@ -31,19 +31,23 @@ def test_no_report_can_steer_a_terminal(text):
     run = runs.run_saying(text)
     advice = [Advice(member=text, risk="low", concern=text)]
     run.consultation = Consultation(question=text, advice=advice)
-    for written in [terminal.report(run), terminal.advice(run), terminal.history([run.summary()])]:
+    for written in [
+        runs.in_a_terminal(run),
+        terminal.advice(run),
+        terminal.history([run.summary()]),
+    ]:
         assert_harmless(written.plain)
     assert_harmless(terminal.plain(verdict_comment(single_outcome(run), None)))
 
 
 def test_a_report_fits_80_columns():
-    text = terminal.report(runs.rich_run()).plain
+    text = runs.in_a_terminal(runs.rich_run()).plain
     assert max(map(len, text.splitlines())) <= 80
 
 
 def test_an_incomplete_run_says_how_to_continue():
-    assert "council-bot review --resume run-1" in terminal.report(runs.failed_run()).plain
-    assert "--resume" not in terminal.report(runs.rich_run()).plain
+    assert "council-bot review --resume run-1" in runs.in_a_terminal(runs.failed_run()).plain
+    assert "--resume" not in runs.in_a_terminal(runs.rich_run()).plain
 
 
 def test_a_ticket_report_names_the_ticket_and_each_pull():
