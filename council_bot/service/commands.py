@@ -12,7 +12,7 @@ from council_bot.reports.standing import STATES
 from council_bot.reports.text import clip
 from council_bot.service.ask import answer, receive_question
 from council_bot.service.fixing import iterate_ticket, note_merge, receive_ship, ship_ticket
-from council_bot.service.job import DAY, HOUR, Command, Job, cancel_key
+from council_bot.service.job import HOUR, Command, Job, cancel_key
 from council_bot.service.overruling import dismiss, override
 from council_bot.service.recovery import report_loss
 from council_bot.service.remember import forget, remember
@@ -44,8 +44,7 @@ async def receive(job: Job) -> Reschedule | None:
         return await wanted.receive(job)
     except Denied as denial:
         key = f"denied:{request.ticket_id}:{author.id}:{denial.what}"
-        told_before = job.ledger.count(key, request.id, DAY) > 1
-        await job.post_notice("Not allowed.", str(denial), "if there" if told_before else "always")
+        await job.post_daily(key, "Not allowed.", str(denial))
         return None
 
 
@@ -76,9 +75,8 @@ async def _unknown(job: Job) -> None:
 async def _status(job: Job) -> None:
     under_way = _open_work(job)
     stories = Stories(job.context.services.archive, job.records, job.open_requests())
-    story = (
-        stories.of_pull(job.pull.ref.key) if job.pull else stories.of_ticket(job.request.ticket_key)
-    )
+    pull = job.pull
+    story = stories.of_pull(pull.ref.key) if pull else stories.of_ticket(job.request.ticket_key)
     items = [Item([f"{_doing(entry)}: {_progress(entry)}."]) for entry in under_way]
     for each in story.standings:
         run = each.review if each.is_open else None
@@ -91,7 +89,7 @@ async def _status(job: Job) -> None:
     now, idle = story.now, "" if under_way else " Nothing is running."
     state = status_line(now.ship) if now.ship and not now.why else f"{STATES[now.state]}."
     # Ship's error may name a repository that the readers of one pull request must not know of.
-    if now.ship and now.ship.error and not (job.pull and job.context.ticket):
+    if now.ship and now.ship.error and not (pull and job.context.ticket):
         items.append(Item([f"Why shipping stopped: {clip(now.ship.error, REASON_CHARS)}"]))
     last = [] if under_way and now.state == "unreviewed" else [what_next(now.step)]
     await job.answer([*notice("Status.", state + idle), *filled([Part("", items)]), *last])

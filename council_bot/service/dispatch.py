@@ -53,16 +53,17 @@ FAULTS_UNTIL_TOLD = 12  # about half a minute
 MOST_FAULTS = 300  # about a day; a model's outage then ends as `incomplete`
 MOST_CRASHES = 20
 FAILED = "The review failed. The bot's comment says why."
+FAILED_ALWAYS = "The work failed on every try. The operator's log says why."
 WAITS = "The review waits for {}. If it is urgent, a lead can comment /jira:override REASON."
 
 
 async def admitted(job: Job, pull: PullRequest) -> Job | None:
     """The job with the pull request's ticket, if any. None if the command goes no further."""
     request, asked = job.request, job.asked
-    assert isinstance(asked, PullCommented)
+    by_mention = isinstance(asked, PullCommented) and asked.mention and request.action == "ask"
     if request.action == "lost":  # nobody gave it, so it needs no right
         return _with_ticket(job, pull)
-    if asked.mention and request.action == "ask" and needs_no_answer(" ".join(asked.arguments)):
+    if by_mention and needs_no_answer(" ".join(asked.arguments)):
         return None
     denial = None
     try:
@@ -76,11 +77,12 @@ async def admitted(job: Job, pull: PullRequest) -> Job | None:
         return None
     if denial:
         await heard.post_notice("Not allowed.", str(denial))
-    elif pull.state != "open" and not (asked.mention and request.action == "ask"):
-        told_before = job.ledger.count(f"closed:{pull.ref.key}", request.id, DAY) > 1
+    elif pull.state == "open":
+        return heard
+    elif not by_mention:
         why = f"This pull request is {pull.state}, and the bot takes commands only on open ones."
-        await heard.post_notice("Not done.", why, "if there" if told_before else "always")
-    return heard if not denial and pull.state == "open" else None
+        await heard.post_daily(f"closed:{pull.ref.key}", "Not done.", why)
+    return None
 
 
 def _may_tell_outsider(job: Job, pull: PullRequest) -> bool:
@@ -120,7 +122,7 @@ async def dispatch(
     """Returns None when the request is finished. With `bug`, it only reports that error."""
     if _lacks_budget(services, ledger, request):
         return Reschedule(request, services.clock() + timedelta(seconds=BUDGET_SECONDS))
-    later = await _try(services, ledger, request, claim, bug)
+    later = await _try(services, ledger, request.model_copy(), claim, bug)
     what = later and later.request.waiting_for
     if what != DAILY_BUDGET:  # that wait is noted with its amount
         _note_wait(services, request, Wait(what=what) if what else None)
@@ -154,10 +156,18 @@ async def _try(
     if request.crashes > MOST_CRASHES:
         services.progress("Given up, because even the notice of its failure could not be posted.")
         return None
-    request = request.model_copy()
-    services, job = _services_for(request, services, ledger), None
+
+    def forget_faults() -> None:
+        """The work has moved on, so the next fault is a new one and gets a short pause."""
+        request.faults = 0
+
+    model = services.model and MonitoredModel(
+        services.model, ledger, services.clock, services.masker.mask, forget_faults
+    )
+    services, job = replace(services, request_id=request.id, model=model), None
+    context = RunContext(services, Guard(writes=True, leases=(claim,)), request.id, Flags())
     try:
-        job = _open_job(services, ledger, request, claim)
+        job = _open_job(context, ledger, request)
     except NotFound:
         services.records.update(request.ticket_id, watched=None)
     except CouncilError as error:
@@ -168,11 +178,9 @@ async def _try(
         job, later = await _run(job, bug)
         if later:
             return later
-    guard, retries = Guard(writes=True, leases=(claim,)), request.faults < MOST_FAULTS
-    ticket = job.context.ticket if job else None
-    context = RunContext(services, guard, request.id, Flags(), ticket, retries)
+    ticket, retries = job.context.ticket if job else None, request.faults < MOST_FAULTS
     try:
-        end_unfinished(context, request)
+        end_unfinished(replace(context, ticket=ticket, retry_on_outage=retries), request)
     except Busy:
         waiting = request.model_copy(update={"waiting_for": "another run to end"})
         return Reschedule(waiting, services.clock() + timedelta(seconds=BUSY_SECONDS))
@@ -181,28 +189,16 @@ async def _try(
     return None
 
 
-def _services_for(request: Request, services: Services, ledger: Ledger) -> Services:
-    def forget_faults() -> None:
-        """The work has moved on, so the next fault is a new one and gets a short pause."""
-        request.faults = 0
-
-    model = services.model and MonitoredModel(
-        services.model, ledger, services.clock, services.masker.mask, forget_faults
-    )
-    return replace(services, request_id=request.id, model=model)
-
-
-def _open_job(services: Services, ledger: Ledger, request: Request, claim: Lease) -> Job | None:
+def _open_job(context: RunContext, ledger: Ledger, request: Request) -> Job | None:
     """None if the ticket's project is no longer in the config."""
 
     def check_cancelled() -> None:
         if who := ledger.recall(cancel_key(request.id)):
             raise Cancelled(f"{who} stopped this run.")
 
-    guard = Guard(writes=True, leases=(claim,), cancel_checks=(check_cancelled,))
-    retry_on_outage = request.faults < MOST_FAULTS
-    context = RunContext(services, guard, request.id, Flags(), None, retry_on_outage, queued=True)
-    context = replace(context, faults=lambda: request.faults)
+    services, guard = context.services, replace(context.guard, cancel_checks=(check_cancelled,))
+    context = replace(context, guard=guard, queued=True, faults=lambda: request.faults)
+    context = replace(context, retry_on_outage=request.faults < MOST_FAULTS)
     target, command = request.target, COMMANDS[request.action]
     if isinstance(target, PullTarget):
         repo = services.forges.repository_of(target.ref)
@@ -221,19 +217,18 @@ def _open_job(services: Services, ledger: Ledger, request: Request, claim: Lease
 
 async def _try_again(job: Job, error: CouncilError, *, post_notice: bool) -> Reschedule | None:
     request = job.request
-    give_up = request.faults >= MOST_FAULTS
-    with suppress(Refused, Unavailable):
-        if give_up or post_notice:
+    if request.faults >= MOST_FAULTS:
+        command = request.action if request.author else "council"
+        remedy = "push a commit" if isinstance(job, PullJob) else f"comment /jira:{command}"
+        with suppress(Refused, Unavailable):
             await job.withdraw_outdated()
-        if give_up:
-            command = request.action if request.author else "council"
-            remedy = "push a commit" if isinstance(job, PullJob) else f"comment /jira:{command}"
             job.end_pending(FAILED)
             await job.post_notice("Given up after a day.", f"{error} To try again, {remedy}.")
-        elif post_notice:
-            await job.post_notice("Delayed.", f"{error} The bot keeps trying.", unfinished=True)
-    if give_up:
         return None
+    if post_notice:
+        with suppress(Refused, Unavailable):
+            await job.withdraw_outdated()
+            await job.post_notice("Delayed.", f"{error} The bot keeps trying.", unfinished=True)
     later = _after_fault(job.context.services, request, error)
     if post_notice or later.request.faults > BRIEF_FAULTS:
         explain_wait(job.context, WAITS.format(_awaited(error)))
@@ -256,7 +251,10 @@ async def _run(job: Job, bug: str | None) -> tuple[Job, Reschedule | None]:
                 return job, None
             job = heard  # so that an error in the next step can be told
             job = job.with_repository_settings()
-            _check(job, bug)
+            if bug or request.crashes >= MOST_CRASHES:
+                raise CouncilError(bug or FAILED_ALWAYS)
+            if (request.action, request.lane) != ("ship", "fixes"):  # ship reports a cancel itself
+                job.context.guard.check()
             job = with_its_comment(job)
             return job, await _handle(job)
         except Busy:
@@ -267,15 +265,6 @@ async def _run(job: Job, bug: str | None) -> tuple[Job, Reschedule | None]:
             return job, await _report_error(job, error)
     except (Unavailable, LoginFailed) as error:
         return job, await _try_again(job, error, post_notice=request.faults == FAULTS_UNTIL_TOLD)
-
-
-def _check(job: Job, bug: str | None) -> None:
-    """Raise if the job is not to be tried at all."""
-    request = job.request
-    if bug or request.crashes >= MOST_CRASHES:
-        raise CouncilError(bug or "The work failed on every try. The operator's log says why.")
-    if (request.action, request.lane) != ("ship", "fixes"):  # ship reports a cancel itself
-        job.context.guard.check()
 
 
 async def _handle(job: Job) -> Reschedule | None:

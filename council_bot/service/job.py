@@ -29,10 +29,7 @@ from council_bot.reports import words
 from council_bot.reports.message import Message, notice
 from council_bot.review.statuses import holds_for, retargeted, set_commit_status, withdraw_approval
 from council_bot.work.context import RunContext
-from council_bot.work.permissions import (
-    Right,
-    require_uninvolved,
-)
+from council_bot.work.permissions import Right, require_uninvolved
 from council_bot.work.place import ANSWER, PullPlace, Thread, TicketPlace, When, threads_in
 from council_bot.work.subject import LinkedPulls, Subject, find_pulls, repositories_of
 from council_bot.work.ticket import criteria_digest, digest, in_review, text_digest, unlabel
@@ -105,9 +102,7 @@ class Job:
     @property
     def ticket_id(self) -> str:
         """Jira's number for the ticket, not its key. Without a ticket, the pull request's key."""
-        return (
-            self.context.ticket.id if self.pull and self.context.ticket else self.request.ticket_id
-        )
+        return self.context.subject_id(self.pull) if self.pull else self.request.ticket_id
 
     @property
     def records(self) -> Records:
@@ -151,10 +146,6 @@ class Job:
         self.require("lead", what)
         require_uninvolved(self.context, pull, self.asked.author, what, on_pull=bool(self.pull))
 
-    def pulls(self) -> list[PullRequest]:
-        """What the command is about: its pull request, or the ticket's open ones."""
-        return [self.pull] if self.pull else self.find_pulls().ready
-
     def thread(self) -> Thread | None:
         """The thread that the command is in. Its `finding_id` says which finding it is about."""
         asked = self.request.trigger
@@ -185,6 +176,11 @@ class Job:
         final = replace(self, context=self.context.for_final_notice())
         shown = self.context.services.masker.mask(text)[:5_000]
         await final.answer(notice(title, shown), when, unfinished=unfinished)
+
+    async def post_daily(self, key: str, title: str, text: str) -> None:
+        """A notice that only the first request of a day with this key gets."""
+        told_before = self.ledger.count(key, self.request.id, DAY) > 1
+        await self.post_notice(title, text, "if there" if told_before else "always")
 
     def end_pending(self, why: str) -> bool:
         """Set `error` on each commit that waits for a verdict. True if there was one."""
@@ -278,11 +274,6 @@ class Job:
 
 def target_of(ticket: Ticket) -> TicketTarget:
     return TicketTarget(id=ticket.id, key=ticket.key, project=ticket.project)
-
-
-def is_followed(job: Job) -> bool:
-    """In review, and afterwards too if a verdict stands that a push must replace."""
-    return in_review(job.context) or bool(job.latest_reviews())
 
 
 def track_pulls(

@@ -3,11 +3,9 @@
 Cursors are in Jira's time. A request is dated by the bot's clock, as the jobs go by that.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from council_bot.archive import Archive, Records
 from council_bot.config.operator import Config
 from council_bot.domain.record import SubjectRecord
 from council_bot.domain.request import (
@@ -18,32 +16,26 @@ from council_bot.domain.request import (
     CriteriaEdited,
     FoundInReview,
     Health,
-    Request,
     StatusChanged,
     Trigger,
 )
 from council_bot.domain.ticket import Activity, Status, Ticket, TicketComment, resolve_status
 from council_bot.errors import CouncilError, LoginFailed, TooLarge
 from council_bot.migrations import upgrade_cursors
-from council_bot.ports import Clock, Ledger, Tracker
+from council_bot.ports import Tracker
 from council_bot.reports.text import marker_of
-from council_bot.service.clocks import (
-    Reading,
-    jira_cursor,
-    read_clock,
-    set_jira_cursor,
-)
 from council_bot.service.commands import NAMES
 from council_bot.service.job import target_of
+from council_bot.service.polling.context import PollContext, Reading, noting
 from council_bot.service.polling.forges import ForgePoller
 from council_bot.service.polling.watches import Watches
-from council_bot.service.recovery import FOUND_EMPTY, LOOK_BACK, has_written, lost_requests
+from council_bot.service.recovery import FOUND_EMPTY, LOOK_BACK, find_lost_on_tickets, has_written
 from council_bot.tickets.commands import Command, parse_command
-from council_bot.work.forges import Forges
 from council_bot.work.ticket import digest, text_digest, was_edited
 
 JIRA_OVERLAP = timedelta(minutes=5)  # Cloud's search can lag by minutes
 FIRST_START = "first start"
+STARTED, POLLED = "jira-time:started:", "jira-time:polled:"  # with a project's key, its cursors
 
 
 def review_statuses(config: Config, tracker: Tracker) -> dict[str, Status]:
@@ -58,33 +50,24 @@ def review_statuses(config: Config, tracker: Tracker) -> dict[str, Status]:
 
 
 @dataclass
-class Poller:
-    config: Config
-    tracker: Tracker | None  # None if the config has no Jira project
-    forges: Forges
-    ledger: Ledger
-    clock: Clock
-    warn: Callable[[str], None]
-    mask: Callable[[str], str]  # for all text that goes into the ledger
-    archive: Archive
-    statuses: dict[str, Status] | None = None
-
+class Poller(PollContext):
     def __post_init__(self) -> None:
         self._has_polled = False
-        self._records = Records(self.archive.documents, self.clock)
-        self._forges = ForgePoller(
-            self.config, self.forges, self.ledger, self.clock, self.warn, self.mask, self.archive
-        )
+        self._statuses: dict[str, Status] = {}
+        self._forges = ForgePoller(self)
 
     def poll(self) -> None:
         """A cursor moves only past what was read, so the next poll makes up for a failed one."""
         now = self.clock()
         self.ledger.upgrade(self.archive.documents)
         self._notice_an_empty_ledger()
-        watches, errors = self._poll_tickets(self.tracker) if self.tracker else (None, [])
-        polled, forge_errors = self._forges.poll(watches)
-        succeeded = watches is not None if self.tracker else polled > 0 or not forge_errors
-        errors += forge_errors
+        errors: list[CouncilError] = []
+        watches = None  # unless Jira is read
+        if self.tracker:
+            with noting(errors):
+                watches = self._poll_jira(self.tracker)
+        polled = self._forges.poll(watches, errors)
+        succeeded = watches is not None if self.tracker else polled > 0 or not errors
         for text in dict.fromkeys(map(str, errors)):
             self.warn(text)
         refused = [error for error in errors if isinstance(error, LoginFailed)]
@@ -100,13 +83,13 @@ class Poller:
     def _notice_an_empty_ledger(self) -> None:
         is_new = not self.ledger.recall(IN_USE)
         if is_new:  # the records outlive it where the archive is not in Redis
-            self._records.change_all(SubjectRecord.forget_requests)
+            self.records.change_all(SubjectRecord.forget_requests)
         if is_new and self._has_polled:
             self.warn(FOUND_EMPTY)
             self.ledger.remember(LOOK_FOR_LOST, "emptied")
             self.ledger.remember(LAST_LOST, "all")
             for key in self.config.projects:  # a poll that was under way may have set it again
-                set_jira_cursor(self.ledger, f"started:{key}", None)
+                self.ledger.remember(STARTED + key, None)
         self.ledger.remember(IN_USE, "yes")
         self._has_polled = True
 
@@ -116,93 +99,81 @@ class Poller:
             if why == FIRST_START and has_written(recent):
                 self.warn(FOUND_EMPTY)
                 self.ledger.remember(LAST_LOST, "all")
-            for request in lost_requests(recent, self.clock()):
-                self.ledger.record(request)
+            find_lost_on_tickets(self, recent)
             self.ledger.remember(LOOK_FOR_LOST, None)
 
-    def _poll_tickets(self, tracker: Tracker) -> tuple[Watches | None, list[CouncilError]]:
-        """Returns the watched tickets if Jira was read, and the errors."""
-        try:
-            tracker.whoami()
-            jira = read_clock(tracker, self.clock)
-            since = self._poll_jira(tracker, jira)
-            return Watches(self.config, self.forges, self.ledger, self._records, jira, since), []
-        except CouncilError as error:
-            return None, [error]
-
-    def _poll_jira(self, tracker: Tracker, jira: Reading) -> datetime:
-        if not self.statuses:
+    def _poll_jira(self, tracker: Tracker) -> Watches:
+        tracker.whoami()
+        jira = self._read_clock(tracker)
+        if not self._statuses:
             upgrade_cursors(self.ledger, self.config.projects, jira.ahead)
-            self.statuses = review_statuses(self.config, tracker)
-        started = (jira_cursor(self.ledger, f"started:{key}", jira) for key in self.statuses)
+            self._statuses = review_statuses(self.config, tracker)
+        started = (self._cursor(STARTED + key, jira) for key in self._statuses)
         if not (any(started) or self.ledger.recall(LOOK_FOR_LOST)):
             self.ledger.remember(LOOK_FOR_LOST, FIRST_START)
-        starts = {
-            key: self._start(tracker, key, status, jira) for key, status in self.statuses.items()
-        }
-        since = min(
-            jira_cursor(self.ledger, f"polled:{key}", jira) or start
-            for key, start in starts.items()
-        )
+        starts = {key: self._start(tracker, key, jira) for key in self._statuses}
+        since = min(self._cursor(POLLED + key, jira) or start for key, start in starts.items())
         for activity in tracker.activity(list(starts), since - JIRA_OVERLAP, jira.now):
-            key = activity.ticket.project
-            if key in starts:
-                for request in self._requests(activity, self.statuses[key], starts[key], jira):
-                    self.ledger.record(request)
+            if start := starts.get(activity.ticket.project):
+                self._read(activity, start, jira)
         for key, start in starts.items():
-            set_jira_cursor(self.ledger, f"started:{key}", start)
-            set_jira_cursor(self.ledger, f"polled:{key}", jira.now)
+            self.remember_time(STARTED + key, start)
+            self.remember_time(POLLED + key, jira.now)
         self._look_for_lost(tracker, jira)
-        return since
+        return Watches(self, jira, since)
 
-    def _start(self, tracker: Tracker, project: str, status: Status, jira: Reading) -> datetime:
+    def _read_clock(self, tracker: Tracker) -> Reading:
+        before = self.clock()
+        now = tracker.time() or before
+        # Jira read its clock at some point of the request, so only what lies outside that is a gap.
+        return Reading(now, now - min(max(now, before), self.clock()))
+
+    def _cursor(self, key: str, jira: Reading) -> datetime | None:
+        """In Jira's time, and never in its future."""
+        stored = self.recall_time(key)
+        return stored and min(stored, jira.now)
+
+    def _start(self, tracker: Tracker, project: str, jira: Reading) -> datetime:
         """A first start replays nothing, and reviews what is in review now."""
-        if start := jira_cursor(self.ledger, f"started:{project}", jira):
+        if start := self._cursor(STARTED + project, jira):
             return start
         now = self.clock()
-        for ticket in tracker.in_status(project, status):
-            self.ledger.record(_request(ticket, f"found-{ticket.id}", FoundInReview(), now))
-        set_jira_cursor(self.ledger, f"started:{project}", jira.now)
+        for ticket in tracker.in_status(project, self._statuses[project]):
+            self._review(ticket, f"found-{ticket.id}", FoundInReview(), now)
+        self.remember_time(STARTED + project, jira.now)
         return jira.now
 
-    def _requests(
-        self, activity: Activity, status: Status, start: datetime, jira: Reading
-    ) -> Iterator[Request]:
-        ticket = activity.ticket
+    def _read(self, activity: Activity, start: datetime, jira: Reading) -> None:
+        ticket, status = activity.ticket, self._statuses[activity.ticket.project]
         entries = [c for c in activity.status_changes if c.to_id == status.id and c.at >= start]
         left = ticket.status.id != status.id
-        self._records.update(ticket.id, left_review=left)
-        record = self._records.get(ticket.id)
+        self.records.update(ticket.id, left_review=left)
+        record = self.records.get(ticket.id)
         if entries and not left:
             entry = entries[-1]
-            self._records.update(ticket.id, entered_review=True)
+            self.records.update(ticket.id, entered_review=True)
             moved = StatusChanged(by_bot_account=entry.mine)
-            yield _request(ticket, f"status-{entry.id}", moved, jira.ours(entry.at))
+            self._review(ticket, f"status-{entry.id}", moved, jira.ours(entry.at))
         elif not (left or record.entered_review):
             # A ticket that was created in the status has no status change.
-            yield _request(ticket, f"found-{ticket.id}", FoundInReview(), self.clock())
+            self._review(ticket, f"found-{ticket.id}", FoundInReview(), self.clock())
         if not left and record.heads and was_edited(ticket, record):
             name = f"criteria-{digest(ticket.id, record.revision, text_digest(ticket))}"
-            yield _request(ticket, name, CriteriaEdited(), self.clock())
+            self._review(ticket, name, CriteriaEdited(), self.clock())
         for comment in activity.comments:
             if comment.created >= start and (command := self._command_in(comment, ticket)):
-                given = CommandGiven(
-                    author=comment.author,
-                    arguments=_arguments(command, comment),
-                    restricted=comment.restricted,
-                )
-                request = _request(
-                    ticket, f"comment-{comment.id}", given, jira.ours(comment.created)
-                )
-                yield request.model_copy(update={"action": command.action, "lane": "commands"})
+                given, at = _given(command, comment), jira.ours(comment.created)
+                name = f"comment-{comment.id}"
+                self.request(name, target_of(ticket), given, command.action, at=at)
+
+    def _review(self, ticket: Ticket, name: str, trigger: Trigger, at: datetime) -> None:
+        self.request(name, target_of(ticket), trigger, lane="reviews", at=at)
 
     def _command_in(self, comment: TicketComment, ticket: Ticket) -> Command | None:
-        if comment.edited or comment.author.kind != "person":
+        if comment.edited or comment.author.kind != "person" or marker_of(comment.body):
             return None
         try:
-            return (
-                None if marker_of(comment.body) else parse_command(comment.body, NAMES, self.mask)
-            )
+            return parse_command(comment.body, NAMES, self.mask)
         except TooLarge as error:
             if not self.ledger.recall(key := f"unread:{comment.id}"):  # polls overlap
                 self.warn(f"Comment {comment.id} on {ticket.key} was not read. {error}")
@@ -210,16 +181,8 @@ class Poller:
             return None
 
 
-def _arguments(command: Command, comment: TicketComment) -> list[str]:
-    if command.action == "unknown":
-        return [command.word]
-    if comment.restricted and command.action == "dismiss" and len(command.arguments) > 1:
-        return [command.arguments[0], "(the reason is in a restricted comment)"]
-    return command.arguments
-
-
-def _request(ticket: Ticket, name: str, trigger: Trigger, at: datetime) -> Request:
-    target = target_of(ticket)
-    return Request(
-        id=name, action="council", lane="reviews", target=target, trigger=trigger, created_at=at
-    )
+def _given(command: Command, comment: TicketComment) -> CommandGiven:
+    arguments = [command.word] if command.action == "unknown" else command.arguments
+    if comment.restricted and command.action == "dismiss" and len(arguments) > 1:
+        arguments = [arguments[0], "(the reason is in a restricted comment)"]
+    return CommandGiven(author=comment.author, arguments=arguments, restricted=comment.restricted)

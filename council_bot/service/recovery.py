@@ -4,27 +4,21 @@ A request can end without coming back to them. For example, its worker is killed
 leaves review before the next worker takes it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from council_bot.domain.pull_request import PullComment, PullRef
-from council_bot.domain.request import (
-    CommandGiven,
-    PullCommented,
-    PullTarget,
-    Request,
-    TicketTarget,
-)
+from council_bot.domain.request import CommandGiven, PullCommented, PullTarget, Request
 from council_bot.domain.run import UNDER_WAY, Run
-from council_bot.domain.ticket import Activity, Person, Ticket
+from council_bot.domain.ticket import Activity, Person
 from council_bot.errors import Refused, Unavailable
 from council_bot.reports.text import is_unfinished, marker_of
 from council_bot.review.statuses import forget_pending, note_ended, still_pending
-from council_bot.service.job import Job, cancel_key
+from council_bot.service.job import Job, cancel_key, target_of
+from council_bot.service.polling.context import PollContext
 from council_bot.work.context import RunContext
 from council_bot.work.place import ANSWER, own_marker
-from council_bot.work.services import Services
 
 STOPPED = "The review was stopped before it had a verdict for this commit."
 LOOK_BACK = timedelta(days=3)
@@ -35,9 +29,9 @@ FOUND_EMPTY = (
 )
 
 
-def unfinished_runs(services: Services, request: Request, ticket: Ticket | None) -> list[Run]:
-    """`ticket` is the one that the job found, which the request may not know."""
-    archive, target = services.archive, request.target
+def _unfinished_runs(context: RunContext, request: Request) -> list[Run]:
+    """The context has the ticket that the job found, which the request may not know."""
+    archive, target, ticket = context.services.archive, request.target, context.ticket
     on_pull = isinstance(target, PullTarget)
     rows = archive.summaries_of_pulls([request.ticket_id]) if on_pull else []
     for key in {ticket.key if ticket else None, None if on_pull else request.ticket_key}:
@@ -48,19 +42,17 @@ def unfinished_runs(services: Services, request: Request, ticket: Ticket | None)
 
 def has_begun(context: RunContext, request: Request) -> bool:
     """Whether an earlier try of the request has left a run or a status open."""
-    services, ticket = context.services, context.ticket
-    return bool(still_pending(services) or unfinished_runs(services, request, ticket))
+    return bool(still_pending(context.services) or _unfinished_runs(context, request))
 
 
 def end_unfinished(context: RunContext, request: Request) -> None:
     """Raises `Busy` while another run holds the pull request, as that may take the work over."""
-    services, ticket = context.services, context.ticket
-    runs = unfinished_runs(services, request, ticket)
+    services, runs = context.services, _unfinished_runs(context, request)
     pulls = [*still_pending(services), *(run.pull for run in runs if run.pull)]
     if runs or pulls:
         with context.for_final_notice().with_leases(*{pull.ref.key for pull in pulls}) as leased:
             cancelled = services.state.recall(cancel_key(request.id))
-            for run in unfinished_runs(services, request, ticket):
+            for run in _unfinished_runs(context, request):
                 run.state = "cancelled" if cancelled else "interrupted"
                 services.add_lost_calls(run)
                 services.save(run, leased.guard)
@@ -80,37 +72,24 @@ def has_written(activities: Iterable[Activity]) -> bool:
     return any(c.mine and marker_of(c.body) for each in activities for c in each.comments)
 
 
-def lost_requests(activities: Iterable[Activity], now: datetime) -> Iterator[Request]:
-    """Each has the id of its command, so the ledger refuses it if it still knows that one."""
+def find_lost_on_tickets(context: PollContext, activities: Iterable[Activity]) -> None:
+    """Each request has the id of its command, so the ledger refuses it if it knows that one."""
     for activity in activities:
-        ticket = activity.ticket
         for comment in activity.comments:
             marker = (comment.mine and marker_of(comment.body)) or ""
             if marker.startswith("comment-") and is_unfinished(comment.body):
-                yield Request(
-                    id=marker,
-                    action="lost",
-                    lane="commands",
-                    target=TicketTarget(id=ticket.id, key=ticket.key, project=ticket.project),
-                    trigger=CommandGiven(author=comment.author),
-                    created_at=now,
-                )
+                trigger = CommandGiven(author=comment.author)
+                context.request(marker, target_of(activity.ticket), trigger, "lost")
 
 
-def lost_on_pull(ref: PullRef, comments: Iterable[PullComment], now: datetime) -> Iterator[Request]:
-    """Like `lost_requests`, from the bot's answers on a pull request."""
+def find_lost_on_pull(context: PollContext, ref: PullRef, comments: Iterable[PullComment]) -> None:
+    """Likewise, from the bot's answers on a pull request."""
     for comment in comments:
         marker = own_marker(comment) or ""
         if marker.startswith(ANSWER) and is_unfinished(comment.body):
             author = Person(id=comment.author, name=comment.author)
-            yield Request(
-                id=marker.removeprefix(ANSWER),
-                action="lost",
-                lane="commands",
-                target=PullTarget(ref=ref),
-                trigger=PullCommented(author=author, comment_id=comment.id),
-                created_at=now,
-            )
+            trigger = PullCommented(author=author, comment_id=comment.id)
+            context.request(marker.removeprefix(ANSWER), PullTarget(ref=ref), trigger, "lost")
 
 
 async def report_loss(job: Job) -> None:

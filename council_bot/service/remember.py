@@ -81,6 +81,6 @@ def read_rule(line: str) -> tuple[tuple[str, ...], str]:
 
 def _repositories(job: Job) -> list[str]:
     """Those of the pull requests that the command is about, or else those of the project."""
-    own = [pull.ref.repository_url for pull in job.pulls()]
+    own = [pull.ref.repository_url for pull in ([job.pull] if job.pull else job.find_pulls().ready)]
     urls = own or [repo.url for repo in job.context.services.forges.named(job.context.project)]
     return sorted({url.lower() for url in urls})

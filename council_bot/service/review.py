@@ -27,13 +27,7 @@ from council_bot.review.publishing import note_posted, publish, publish_pull
 from council_bot.review.siblings import update_sibling_lists
 from council_bot.review.statuses import holds_for, set_commit_status, withdraw_approval
 from council_bot.review.workflow import prepare, review_pull_requests
-from council_bot.service.job import (
-    Job,
-    is_followed,
-    target_of,
-    track_pulls,
-    update_other_tickets,
-)
+from council_bot.service.job import Job, target_of, track_pulls, update_other_tickets
 from council_bot.service.recovery import has_begun
 from council_bot.work.context import RunContext
 from council_bot.work.subject import LinkedPulls, Subject
@@ -154,7 +148,7 @@ async def note_push(job: Job) -> Reschedule | None:
     assert isinstance(push, Pushed)
     with job.leased() as job:
         record, ref = job.record, services.forges.locate(push.url)
-        if not (ref and is_followed(job)):
+        if not (ref and _is_followed(job)):
             return None
         job = job.continuing()
         pull = services.forges.of(ref).pull(ref)
@@ -186,12 +180,17 @@ async def note_push(job: Job) -> Reschedule | None:
     return job.later(services.config.service.quiet_seconds, PUSHES_TO_STOP, "reviews")
 
 
+def _is_followed(job: Job) -> bool:
+    """In review, and afterwards too if a verdict stands that a push must replace."""
+    return in_review(job.context) or bool(job.latest_reviews())
+
+
 def _is_still_wanted(job: Job) -> bool:
     """Outside the review status, only what happens to a reviewed pull request starts a review."""
     on_pull = isinstance(job.request.trigger, Pushed | SharedPullReviewed | SecretWritten)
     if any(run.request_id == job.request.id for run in job.latest_reviews()):
         return True  # an earlier try reached a verdict, and may not have published it
-    return is_followed(job) if on_pull else in_review(job.context)
+    return _is_followed(job) if on_pull else in_review(job.context)
 
 
 async def _stop_watching(job: Job) -> None:

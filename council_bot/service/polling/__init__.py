@@ -1,1 +1,1 @@
-"""What the poller reads from the forges."""
+"""The parts of the poller."""

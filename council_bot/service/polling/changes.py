@@ -1,16 +1,11 @@
 """Compares a pull request with the record of a subject, and records a request for each change."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
-from council_bot.archive import Records
 from council_bot.config.operator import Config, RepositorySettings
 from council_bot.domain.pull_request import PullRequest
 from council_bot.domain.record import SubjectRecord
-from council_bot.domain.request import PullChanged, PullTarget, Pushed, Request, SecretWritten
-from council_bot.ports import Clock, Ledger
+from council_bot.domain.request import PullChanged, PullTarget, Pushed, SecretWritten
+from council_bot.service.polling.context import PollContext
 from council_bot.tickets.markup import owner_of
-from council_bot.work.forges import Forges
 from council_bot.work.ticket import digest
 
 
@@ -21,64 +16,39 @@ def version_of(pull: PullRequest, config: Config, settings: RepositorySettings) 
     return digest(pull.head, pull.base_branch, pull.state, pull.draft, keys, *rules)
 
 
-@dataclass
-class ChangeDetector:
-    config: Config
-    forges: Forges
-    ledger: Ledger
-    records: Records
-    clock: Clock
-    mask: Callable[[str], str]
+def compare(context: PollContext, record: SubjectRecord, pull: PullRequest) -> None:
+    """`record` is the pull request's own, or that of a ticket which follows it.
 
-    def compare(self, record: SubjectRecord, pull: PullRequest) -> None:
-        """`record` is the pull request's own, or that of a ticket which follows it.
-
-        A comment moves the pull request's date too. So the record notes the version that got a
-        request, and that version gets no second one.
-        """
-        key, version = pull.ref.key, self._version(record, pull)
-        is_new = version != record.noticed.get(key)
-        if not pull.draft:
-            if version and is_new:
-                self.ledger.record(self._request(record, pull, version))
-            elif not (
-                record.watched and version
-            ):  # or else the review that follows finds the secret
-                self._report_secret(record, pull, version or "")
-        if is_new:
-            self.records.change(record.id, lambda stored: stored.notice(key, version))
-
-    def _version(self, record: SubjectRecord, pull: PullRequest) -> str | None:
-        """For a ticket it is None while there is nothing that its latest review has not seen."""
-        if not record.watched:
-            repo = self.forges.repository_of(pull.ref)
-            return version_of(pull, self.config, self.forges.settings(self.config, repo))
-        reviewed = record.heads.get(pull.ref.key), record.bases.get(pull.ref.key)
-        now = pull.head, pull.base_branch
-        return None if pull.draft or reviewed == now else digest(reviewed, *now)
-
-    def _request(self, record: SubjectRecord, pull: PullRequest, version: str) -> Request:
-        """In the lane of commands, so that an old verdict ends even when all reviewers are busy."""
-        ticket, key, at = record.watched, pull.ref.key, pull.updated_at.timestamp()
-        push = f"push-{digest(record.id, key, pull.head, pull.base_branch, at)}"
-        return Request(
-            id=push if ticket else f"pull-{digest(key, version, at)}",
-            action="push" if ticket else "council",
-            lane="commands",
-            target=ticket or PullTarget(ref=pull.ref),
-            trigger=Pushed(url=pull.url, head=pull.head)
-            if ticket
-            else PullChanged(version=version),
-            created_at=self.clock(),
+    A comment moves the pull request's date too. So the record notes the version that got a
+    request, and that version gets no second one. It goes in the lane of commands, so that an old
+    verdict ends even when all reviewers are busy.
+    """
+    key, ticket, at = pull.ref.key, record.watched, pull.updated_at.timestamp()
+    if ticket:
+        reviewed, now = (
+            (record.heads.get(key), record.bases.get(key)),
+            (pull.head, pull.base_branch),
         )
+        version = None if pull.draft or reviewed == now else digest(reviewed, *now)
+        if version and version != record.noticed.get(key):
+            name = f"push-{digest(record.id, key, *now, at)}"
+            context.request(name, ticket, Pushed(url=pull.url, head=pull.head), "push")
+        # With a new version, the review that follows finds the secret.
+        elif not (version or pull.draft) and (secret := _secret_in(context, pull)):
+            name = f"secret-{digest(record.id, secret)}"
+            context.request(name, ticket, SecretWritten(), lane="reviews")
+    else:
+        version = version_of(pull, context.config, context.settings_of(pull.ref))
+        target, trigger = PullTarget(ref=pull.ref), PullChanged(version=version)
+        if not pull.draft and version != record.noticed.get(key):
+            context.request(f"pull-{digest(key, version, at)}", target, trigger)
+        elif not pull.draft and (secret := _secret_in(context, pull)):
+            context.request(f"secret-{secret}", target, trigger)
+    if version != record.noticed.get(key):
+        context.records.change(record.id, lambda stored: stored.notice(key, version))
 
-    def _report_secret(self, record: SubjectRecord, pull: PullRequest, version: str) -> None:
-        """The title and the description can be edited while the commit stays the same."""
-        text = f"{pull.title}\n{pull.body}"
-        if self.mask(text) == text:
-            return
-        request, name = self._request(record, pull, version), digest(pull.ref.key, text)
-        if record.watched:
-            request.action, request.lane, request.trigger = "council", "reviews", SecretWritten()
-            name = digest(record.id, name)
-        self.ledger.record(request.model_copy(update={"id": f"secret-{name}"}))
+
+def _secret_in(context: PollContext, pull: PullRequest) -> str | None:
+    """A digest of a title and description that hold one. They can change without a commit."""
+    text = f"{pull.title}\n{pull.body}"
+    return digest(pull.ref.key, text) if context.mask(text) != text else None

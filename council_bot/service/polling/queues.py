@@ -4,12 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from zlib import crc32
 
-from council_bot.archive import Archive
-from council_bot.config.operator import Config
-from council_bot.domain.pull_request import PullRef
-from council_bot.ports import Clock, Ledger
 from council_bot.review.statuses import queue_key, statuses_due
-from council_bot.work.forges import Forges, Repo
+from council_bot.service.polling.context import PollContext
+from council_bot.work.forges import Repo
 
 # How often a repository is asked that has shown no queue yet. They do not all ask in one poll.
 LOOK_EVERY = timedelta(minutes=10)
@@ -18,11 +15,7 @@ SPREAD_SECONDS = 600
 
 @dataclass
 class QueuePoller:
-    config: Config
-    forges: Forges
-    ledger: Ledger
-    archive: Archive
-    clock: Clock
+    context: PollContext
     _looked: dict[str, datetime] = field(default_factory=dict)
 
     def poll(self, repo: Repo) -> None:
@@ -30,24 +23,18 @@ class QueuePoller:
         if not self._is_due(repo):
             return
         for branch in forge.queued_branches(name):
-            self.ledger.remember(queue_key(name), "1")
+            self.context.ledger.remember(queue_key(name), "1")
             entries = forge.merge_queue(name, branch)
-            if entries and may_set_status(self.config, self.forges, entries[0].ref):
-                for status in statuses_due(self.archive, branch, entries):
+            if entries and self.context.may_set_status(entries[0].ref):
+                for status in statuses_due(self.context.archive, branch, entries):
                     forge.set_queue_status(name, *status)
 
     def _is_due(self, repo: Repo) -> bool:
-        if self.ledger.recall(queue_key(repo.name)):
+        if self.context.ledger.recall(queue_key(repo.name)):
             return True
         pause = LOOK_EVERY + timedelta(seconds=crc32(repo.name.encode()) % SPREAD_SECONDS)
-        now, last = self.clock(), self._looked.get(repo.url)
+        now, last = self.context.clock(), self._looked.get(repo.url)
         if last and abs(now - last) < pause:
             return False
         self._looked[repo.url] = now
         return True
-
-
-def may_set_status(config: Config, forges: Forges, ref: PullRef) -> bool:
-    settings = forges.settings(config, forges.repository_of(ref))
-    for_tickets = any(not p.shadow and forges.allows(p, ref) for p in config.projects.values())
-    return not settings.shadow and (settings.review == "all" or for_tickets)

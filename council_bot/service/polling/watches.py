@@ -6,18 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from council_bot.archive import Records
-from council_bot.config.operator import Config
 from council_bot.domain.pull_request import PullRef, PullRequest
 from council_bot.domain.record import SubjectRecord
-from council_bot.domain.request import PullsClosed, Request
+from council_bot.domain.request import PullsClosed
 from council_bot.errors import ConfigError, NotFound
-from council_bot.ports import Ledger
-from council_bot.service.clocks import Reading
-from council_bot.service.polling.limit import PollLimit
+from council_bot.service.polling.context import PollContext, Reading
+from council_bot.service.polling.limit import counting
 from council_bot.stored import recalled
 from council_bot.tickets.markup import owner_of
-from council_bot.work.forges import Forges
 from council_bot.work.ticket import digest
 
 CLOSED_CHECK = timedelta(hours=6)  # how often to ask whether the pull requests are still open
@@ -29,10 +25,7 @@ CURSORS = "jira-time:repositories-polled"
 class Watches:
     """The watched tickets during one poll. Repositories go by their URL, in lower case."""
 
-    config: Config
-    forges: Forges
-    ledger: Ledger
-    records: Records
+    context: PollContext
     jira: Reading
     last_poll: datetime  # of Jira, in its time
 
@@ -40,10 +33,10 @@ class Watches:
         self.urls: dict[str, str] = {}  # as they are spelled
         self._by_name: dict[tuple[str, str], list[SubjectRecord]] = defaultdict(list)
         self._awaited: list[SubjectRecord] = []
-        for record in self.records.watched():
-            if record.watched and record.watched.project in self.config.projects:
+        for record in self.context.records.watched():
+            if record.watched and record.watched.project in self.context.config.projects:
                 self._add(record, record.watched.key)
-        stored = recalled(self.ledger, CURSORS, json.loads) or {}
+        stored = recalled(self.context.ledger, CURSORS, json.loads) or {}
         self._cursors = {key: stored.get(key) or self.last_poll.isoformat() for key in self.urls}
         self.save()
 
@@ -55,45 +48,39 @@ class Watches:
         self._cursors[url] = self.jira.now.isoformat()
 
     def save(self) -> None:
-        self.ledger.remember(CURSORS, json.dumps(self._cursors))
+        self.context.ledger.remember(CURSORS, json.dumps(self._cursors))
 
     def following(self, url: str, pull: PullRequest) -> list[SubjectRecord]:
         """The records of the tickets that follow the pull request."""
-        names = (pull.ref.key, *owner_of(pull, self.config.projects).keys)
+        names = (pull.ref.key, *owner_of(pull, self.context.config.projects).keys)
         found = {r.id: r for name in names for r in self._by_name.get((url, name), ())}
         return list(found.values())
 
-    def end_finished(self, limit: PollLimit) -> None:
+    def end_finished(self) -> None:
         """Once none of a ticket's pull requests is open, look for a merge, and stop watching it."""
+        jira = self.jira
         for record in self._awaited:
             refs, checked = record.pulls, record.open_checked
             pause = MERGED_CHECK if self._moves_on_merge(record) else CLOSED_CHECK
-            if refs and checked and abs(self.jira.now - checked) < pause:
+            if refs and checked and abs(jira.now - checked) < pause:
                 continue
-            self.records.update(record.id, open_checked=self.jira.now)
-            if refs and (not checked or any(self._is_open(ref, limit) for ref in refs)):
+            self.context.records.update(record.id, open_checked=jira.now)
+            if refs and (not checked or any(map(self._is_open, refs))):
                 continue
             if record.watched and self._moves_on_merge(record):
-                request = Request(
-                    id=f"merged-{digest(record.id, refs, record.heads)}",
-                    action="merged",
-                    lane="commands",
-                    target=record.watched,
-                    trigger=PullsClosed(),
-                    created_at=self.jira.ours(self.jira.now),
-                )
-                self.ledger.record(request)
+                name, at = f"merged-{digest(record.id, refs, record.heads)}", jira.ours(jira.now)
+                self.context.request(name, record.watched, PullsClosed(), "merged", at=at)
             if record.left_review:
-                self.records.update(record.id, watched=None)
+                self.context.records.update(record.id, watched=None)
 
     def _moves_on_merge(self, record: SubjectRecord) -> bool:
-        project = record.watched and self.config.projects[record.watched.project]
+        project = record.watched and self.context.config.projects[record.watched.project]
         return bool(record.pulls and project and project.transitions.merged)
 
-    def _is_open(self, ref: PullRef, limit: PollLimit) -> bool:
+    def _is_open(self, ref: PullRef) -> bool:
         try:
-            forge = self.forges.of(ref)
-            with limit.counting(forge):
+            forge = self.context.forges.of(ref)
+            with counting(self.context, forge):
                 return forge.pull(ref).state == "open"
         except (NotFound, ConfigError):
             return False
