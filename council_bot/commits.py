@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from council_bot.change.kinds import without_comments
@@ -24,6 +24,9 @@ _COMMITLINT_RULE = re.compile(
     r"""(.{0,4000}?)(?=[\]}]|[\w-]+["']?:|\Z)""",
     re.DOTALL,
 )
+# A word without quotes is a variable there, whose value is not known.
+_VALUE_IN_A_PROGRAM = r"""(?<=["'`])\w[\w/-]*(?=["'`])|\b\d{1,4}\b"""
+_Rules = dict[str, list[str] | None]  # the values that each requires; None if it says "never"
 
 RUN_TRAILER = "Council-Run"
 COMMITS_READ = 100
@@ -31,8 +34,8 @@ FEWEST_COMMITS = 3  # fewer show no habit
 LINE_CHARS = 72
 TYPES = ("feat", "fix", "docs", "style", "refactor", "perf", "test", "build", "ci", "chore")
 
-_CONVENTIONAL = re.compile(rf"({'|'.join(TYPES)})(?:\(([^()]*)\))?!?: +", re.IGNORECASE)
-_KEY_PREFIX = re.compile(r"([\[(]?)[A-Z][A-Z0-9_]+-\d+([\])]?(?::| -| \|)? ) *")
+_CONVENTIONAL = re.compile(rf"^({'|'.join(TYPES)})(?:\(([^()]*)\))?!?: +", re.IGNORECASE)
+_KEY_PREFIX = re.compile(r"^([\[(]?)[A-Z][A-Z0-9_]+-\d+([\])]?(?::| -| \|)? ) *")
 _NOT_TYPED = re.compile(r"Merged? |Revert |Bump |Initial commit")
 
 _STANDARDS = "UTF|SHA|ISO|RFC|CVE|CWE|AES|PEP"  # spelt like ticket keys
@@ -77,44 +80,29 @@ _HIDDEN = re.compile(r"\A---\n\w+:.*?\n---\n|<!--.*?(?:-->|\Z)", re.DOTALL)
 _HEADING = re.compile(r"#{1,6} +\S.*|\*\*[^*]+\*\*:?")
 
 
-class _Rule(NamedTuple):
-    always: bool
-    values: list[str]
+def _commitlint_in(files: Repository) -> tuple[bool, _Rules]:
+    """Whether a commitlint config asks for conventional commits, and its rules.
 
-
-class _Commitlint(NamedTuple):
-    """The rules in a commitlint config. The file may be a program, so it is read and never run."""
-
-    conventional: bool
-    rules: dict[str, _Rule]
-
-    def required(self, name: str) -> list[str]:
-        rule = self.rules.get(name)
-        return rule.values if rule and rule.always else []
-
-    def limit(self, name: str) -> int | None:
-        return next((int(value) for value in self.required(name) if value.isdecimal()), None)
-
-
-def _commitlint_in(files: Repository) -> _Commitlint | None:
+    The file may be a program, so it is read and never run.
+    """
     for path in [*sorted(filter(_COMMITLINT_FILE.fullmatch, files.paths())), "package.json"]:
         with suppress(TooLarge):
             text = decoded(files.read(path) or b"")
             if path == "package.json":
                 text = "".join(re.split(r'"commitlint"\s*:\s*\{', text, maxsplit=1)[1:])
             if text := without_comments(path, text).strip():
-                return _commitlint_of(text, is_program=path.endswith(("js", "ts")))
-    return None
+                value = _VALUE_IN_A_PROGRAM if path.endswith(("js", "ts")) else r"\w[\w/-]{0,99}"
+                rules = {
+                    name: re.findall(value, values) if when == "always" else None
+                    for name, when, values in _COMMITLINT_RULE.findall(text)
+                }
+                return bool(re.search("conventional|angular|type-enum", text)), rules
+    return False, {}
 
 
-def _commitlint_of(text: str, is_program: bool) -> _Commitlint:
-    # In a program, a word without quotes is a variable, whose value is not known.
-    value = r"""(?<=["'`])\w[\w/-]*(?=["'`])|\b\d{1,4}\b""" if is_program else r"\w[\w/-]{0,99}"
-    rules = {
-        name: _Rule(when == "always", re.findall(value, values))
-        for name, when, values in _COMMITLINT_RULE.findall(text)
-    }
-    return _Commitlint(bool(re.search("conventional|angular|type-enum", text)), rules)
+def _line_chars(rules: _Rules, name: str) -> int:
+    limit = next((int(value) for value in rules.get(name) or () if value.isdecimal()), None)
+    return min(LINE_CHARS, limit or LINE_CHARS)
 
 
 @dataclass(frozen=True)
@@ -134,45 +122,36 @@ class Style:
 
 def style_of(files: Repository, setting: CommitStyle = "auto") -> Style:
     """The style that the log and a commitlint config show. `files` are the target branch's."""
-    subjects, lint = _recent_subjects(files), _commitlint_in(files)
+    subjects, (lint_conventional, rules) = _recent_subjects(files), _commitlint_in(files)
     keys = [match for subject in subjects if (match := _KEY_PREFIX.match(subject))]
-    bare = [_without(_KEY_PREFIX, subject) for subject in subjects]
+    bare = [_KEY_PREFIX.sub("", subject) for subject in subjects]
     typed = [match for subject in bare if (match := _CONVENTIONAL.match(subject))]
-    firsts = [_without(_CONVENTIONAL, subject)[:1] for subject in bare]
+    firsts = [_CONVENTIONAL.sub("", subject)[:1] for subject in bare]
 
     def is_usual(count: int) -> bool:
         return len(subjects) >= FEWEST_COMMITS and 2 * count > len(subjects)
 
     if setting == "auto":
-        conventional = bool(lint and lint.conventional) or is_usual(len(typed))
+        conventional = lint_conventional or is_usual(len(typed))
         keyed = is_usual(len(keys)) or (len(subjects) < FEWEST_COMMITS and not conventional)
     else:
         conventional, keyed = setting == "conventional", setting == "ticket"
     forms = Counter(f"{match[1]}{{key}}{match[2]}" for match in keys)
     scopes = Counter(m[2] for m in typed if re.fullmatch(r"[a-z][a-z/_-]{0,29}", m[2] or ""))
     capitals, small = (is_usual(sum(map(test, firsts))) for test in (str.isupper, str.islower))
-    style = Style(
+    capital, cases = capitals if conventional else not small, rules.get("subject-case")
+    if lint_conventional and "subject-case" not in rules:
+        capital = False  # the usual shared configs forbid it
+    return Style(
         conventional=conventional,
         key_prefix=max(forms, key=forms.__getitem__, default="{key} ") if keyed else "",
-        capital=capitals if conventional else not small,
-        scopes=[scope for scope, _ in scopes.most_common()],
-    )
-    return _within(lint, style) if lint else style
-
-
-def _within(lint: _Commitlint, style: Style) -> Style:
-    cases, scope_empty = lint.required("subject-case"), lint.rules.get("scope-empty")
-    # The usual shared configs forbid a capital, unless the file has its own rule.
-    capital = style.capital and not (lint.conventional and "subject-case" not in lint.rules)
-    return replace(
-        style,
         capital="sentence-case" in cases if cases else capital,
         all_lower=cases in (["lower-case"], ["lowercase"]),
-        types=lint.required("type-enum") or style.types,
-        scopes=lint.required("scope-enum") or style.scopes,
-        needs_scope=bool(scope_empty and not scope_empty.always),
-        subject_chars=min(LINE_CHARS, lint.limit("header-max-length") or LINE_CHARS),
-        body_chars=max(20, min(LINE_CHARS, lint.limit("body-max-line-length") or LINE_CHARS)),
+        types=rules.get("type-enum") or TYPES,
+        scopes=rules.get("scope-enum") or [scope for scope, _ in scopes.most_common()],
+        needs_scope=rules.get("scope-empty", []) is None,
+        subject_chars=_line_chars(rules, "header-max-length"),
+        body_chars=max(20, _line_chars(rules, "body-max-line-length")),
     )
 
 
@@ -184,11 +163,6 @@ def _recent_subjects(files: Repository) -> list[str]:
             own = f"\n{RUN_TRAILER}: "
             return [m.partition("\n")[0] for m in messages if not (own in m or _NOT_TYPED.match(m))]
     return []
-
-
-def _without(prefix: re.Pattern[str], text: str) -> str:
-    match = prefix.match(text)
-    return text[match.end() :] if match else text
 
 
 def inert(text: str) -> str:
@@ -245,7 +219,7 @@ def pull_title(style: Style, what: Description, key: str, paths: Collection[str]
 
 def type_of(title: str, otherwise: str) -> str:
     """The type that a conventional title names, such as "fix"."""
-    match = _CONVENTIONAL.match(_without(_KEY_PREFIX, title.strip()))
+    match = _CONVENTIONAL.match(_KEY_PREFIX.sub("", title.strip()))
     return match[1].lower() if match else otherwise
 
 
@@ -270,7 +244,7 @@ def _scope(style: Style, paths: Collection[str]) -> str:
 
 
 def _title(style: Style, what: Description) -> str:
-    text = _without(_CONVENTIONAL, _without(_KEY_PREFIX, what.title[:PARAGRAPH_CHARS].strip()))
+    text = _CONVENTIONAL.sub("", _KEY_PREFIX.sub("", what.title[:PARAGRAPH_CHARS].strip()))
     text = inert(text).lstrip("#!:/- ").rstrip(". ") or "Update the code"
     first = text.split()[0]
     if first.isalpha() and first[1:] == first[1:].lower():
@@ -308,9 +282,8 @@ def template_in(files: Repository, forge_kind: str) -> str:
     """The template for pull requests, or an empty text. Of a folder, only a single one is used."""
     paths = {path.lower(): path for path in files.paths()}
     several = list(filter(_ONE_OF_SEVERAL.fullmatch, paths))
-    found = [place for place in _TEMPLATES if place in paths] or (
-        several if len(several) == 1 else []
-    )
+    single = several if len(several) == 1 else []
+    found = [place for place in _TEMPLATES if place in paths] or single
     for place in sorted(found, key=lambda place: not place.startswith(f".{forge_kind}/")):
         with suppress(TooLarge):
             text = decoded(files.read(paths[place]) or b"")

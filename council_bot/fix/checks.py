@@ -2,8 +2,8 @@
 
 import glob
 import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from council_bot.change.text import decoded, origin_of
 from council_bot.council.verifier import execute
@@ -13,7 +13,7 @@ from council_bot.errors import Refused, TooLarge
 from council_bot.fix.draft import Changes, Draft
 from council_bot.fix.tests import CheckResult, Outcomes, is_broken
 from council_bot.llm.tool import Runner
-from council_bot.work.copies import Copies, Ended, Sandbox, SandboxFailed, SetupFailed
+from council_bot.work.copies import Ended, Sandbox, SandboxFailed, SetupFailed
 from council_bot.work.ecosystems import REPORT, runner_for, script_for
 from council_bot.work.outcomes import read_report, with_reports
 
@@ -26,21 +26,10 @@ NO_CHECKS = "no checks are configured. List them under council.auto_fix.checks"
 class Checks:
     """Runs the repository's commands on a draft, and remembers each result."""
 
-    def __init__(
-        self,
-        draft: Draft,
-        copies: Copies,
-        commands: Sequence[str],
-        mask: Callable[[str], str],
-        formatter: str | None = None,
-        commands_for: Callable[[Collection[str]], Sequence[str]] = lambda paths: (),
-    ) -> None:
-        """`commands_for` gives the checks that join `commands` once those files are edited."""
-        self._draft = draft
-        self._copies = copies
+    def __init__(self, draft: Draft, commands: Sequence[str], formatter: str | None = None) -> None:
+        """More checks join `commands` once the files that call for them are edited."""
+        self.draft, self._copies, self._mask = draft, draft.copies, draft.mask
         self._commands = list(commands)
-        self._commands_for = commands_for
-        self._mask = mask
         self._formatter = formatter
         self._formatter_failure: CheckResult | None = None
         self._formatted: list[tuple[Changes, Changes]] = []
@@ -58,15 +47,15 @@ class Checks:
 
     async def before(self) -> list[CheckResult]:
         """On the untouched commit."""
-        if self._draft.changes or not self._commands:
-            needed = self._commands_for(self._draft.changes)
+        if self.draft.changes or not self._commands:
+            needed = self.draft.council.auto_fix.checks_for(self.draft.changes)
             self._commands += [command for command in needed if command not in self._commands]
         await self.set_up()
         return await self._results({})
 
     async def now(self) -> list[CheckResult]:
         """With the draft's edits, formatted."""
-        return await self.at(dict(self._draft.changes))
+        return await self.at(self.draft.changes)
 
     async def at(self, changes: Changes) -> list[CheckResult]:
         """With those changes in place of the draft's own, and formatted."""
@@ -74,11 +63,11 @@ class Checks:
 
     async def trial(self, command: str, files: Mapping[str, bytes]) -> CheckResult:
         """One check, with some of the edited files replaced for as long as it runs."""
-        return await self._run(command, {**self._draft.changes, **files})
+        return await self._run(command, {**self.draft.changes, **files})
 
     async def tests_in(self, path: str, changes: Changes) -> Outcomes:
         """One file's tests, with those changes. Empty if no known runner can load the file."""
-        key, found = (path, frozenset(changes.items())), runner_for(self._draft, path)
+        key, found = (path, frozenset(changes.items())), runner_for(self.draft, path)
         if found and key not in self._reports:
             ended = await self._with_report(script_for(*found, path), changes)
             tests = read_report(decoded(ended.files.get(REPORT, b"")), path, found[1].report)
@@ -107,30 +96,26 @@ class Checks:
 
     async def format(self) -> None:
         """Make the draft what the checks have seen. Call it last: stored edits do not fit it."""
-        self._draft.restore(await self._format(dict(self._draft.changes)))
+        self.draft.changes = await self._format(self.draft.changes)
 
     async def format_by_edits(self, command: str) -> dict[str, Edit]:
         """Format the draft, for work that goes on afterwards and so must store the result."""
         await self.before()
-        with self._with_changes(dict(self._draft.changes)):
-            own = dict(self._draft.changes)
-            await self._run_formatter(command)
-            changed = {p: new for p in own if (new := self._draft.read(p)) != own[p]}
-        edits = {}
-        for path, content in changed.items():
-            edit = Edit(path=path, new=self._mask(decoded(content or b"")))
+        own, edits = self.draft.changes, {}
+        formatted = await self._run_formatter(command, own)
+        for path in (path for path in own if formatted.read(path) != own[path]):
+            edit = Edit(path=path, new=self._mask(decoded(formatted.read(path) or b"")))
             with suppress(Refused):  # it would move a secret
-                self._draft.apply(edit)
+                self.draft.apply(edit)
                 edits[f"format {path}"] = edit
         return edits
 
-    async def _run_formatter(self, command: str) -> None:
+    async def _run_formatter(self, command: str, own: Changes) -> Draft:
         """Only what it does to the edited files is kept."""
-        draft, own = self._draft, dict(self._draft.changes)
-        self._formatter_failure = None
+        draft, self._formatter_failure = self.draft.with_changes(own), None
         edited = sorted(path for path, content in own.items() if content is not None)
         if not edited:
-            return
+            return draft
         command = command.replace(FILES, shlex.join(f"./{path}" for path in edited))
         collect = [glob.escape(path) for path in edited]
         ended = await self._copies.run(command, "head", own, collect=collect, check=True)
@@ -140,6 +125,7 @@ class Checks:
         # Some formatters exit with an error code to say that they changed a file.
         if ended.code != 0 and draft.changes == own:
             self._formatter_failure = self._result(command, ended)
+        return draft
 
     async def _format(self, changes: Changes) -> Changes:
         await self.before()
@@ -147,9 +133,7 @@ class Checks:
             return changes
         if known := next((pair for pair in self._formatted if changes in pair), None):
             return known[1]
-        with self._with_changes(changes):
-            await self._run_formatter(self._formatter)
-            formatted = dict(self._draft.changes)
+        formatted = (await self._run_formatter(self._formatter, changes)).changes
         self._formatted.append((changes, formatted))
         return formatted
 
@@ -160,15 +144,6 @@ class Checks:
             self._known.append((changes, results := []))
         results += [await self._run(each, changes) for each in self._commands[len(results) :]]
         return list(results)
-
-    @contextmanager
-    def _with_changes(self, changes: Changes) -> Iterator[None]:
-        own = dict(self._draft.changes)
-        self._draft.restore(changes)
-        try:
-            yield
-        finally:
-            self._draft.restore(own)
 
     async def _run(self, command: str, changes: Changes) -> CheckResult:
         return self._result(command, await self._with_report(with_reports(command), changes))
@@ -198,9 +173,7 @@ def failure_text(result: CheckResult, size: int = OUTPUT_CHARS) -> str:
 async def run_on(changes: Changes, proof: Proof, runner: Runner | None) -> Execution:
     """Run a proof or a test on a copy of the head that has these changes."""
     try:
-        edited = {
-            path: content.decode() for path, content in changes.items() if content is not None
-        }
+        edited = {path: new.decode() for path, new in changes.items() if new is not None}
     except UnicodeDecodeError:
         return Execution(code=None, output="An edited file is not UTF-8, so nothing can be run.")
     deleted = [path for path, content in changes.items() if content is None]

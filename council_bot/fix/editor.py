@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from council_bot.change.definitions import Outliner
 from council_bot.change.source import Source
 from council_bot.council.answers import TEXT, fields, listing, text_argument
 from council_bot.domain.finding import Proof
@@ -71,26 +70,22 @@ class Editor:
     """Has a model carry out one task after another on a draft."""
 
     draft: Draft
-    checks: Checks | None  # None where they cannot be run
     conversations: Conversations
-    model: str
-    context_tokens: int
     shared: str
-    outliner: Outliner
+    images: Sequence[Image]  # the ticket's
     base: Source | None = None  # of the change under review; else the draft's own start
-    images: Sequence[Image] = ()  # the ticket's
     commands: Runner | None = None  # runs one test
 
     async def work(
-        self, key: str, role: str, task: str, *, may_edit: bool = True
+        self, key: str, role: str, task: str, checks: Checks | None, *, may_edit: bool = True
     ) -> Done | Failure:
         """Each edit is kept in the run under `key`. The draft has those that were made before."""
         patch = self.conversations.journal.run.patch
         made = patch.edits.setdefault(key, {})
 
         async def run_tool(call: ToolCall) -> str:
-            if call.name == RUN_CHECKS.name and self.checks:
-                results = await self.checks.now()
+            if call.name == RUN_CHECKS.name and checks:
+                results = await checks.now()
                 return "\n".join(
                     f"`{r.command}` passed" if r.passed else failure_text(r) for r in results
                 )
@@ -115,42 +110,28 @@ class Editor:
                 made[name] = edit
             return "Done."
 
+        model = self.draft.council.model
+        tools = [*definitions(self._workspace()), EDIT, WRITE_FILE, DELETE_FILE]
+        tools += [RUN_CHECKS] if checks else []
+        tools += [RUN_TEST] if self.commands else []
         prompt = Prompt(
-            model=self.model,
-            effort="medium" if takes_effort(self.model) else None,
-            max_tokens=min(MAX_TOKENS, self.context_tokens // 6),
-            tools=(
-                *definitions(self._workspace()),
-                EDIT,
-                WRITE_FILE,
-                DELETE_FILE,
-                *([RUN_CHECKS] if self.checks else []),
-                *([RUN_TEST] if self.commands else []),
-                DONE,
-            ),
+            model=model,
+            effort="medium" if takes_effort(model) else None,
+            max_tokens=min(MAX_TOKENS, self.draft.services.config.limits.context_tokens // 6),
+            tools=(*tools, DONE),
             system=prompts.SYSTEM,
             shared=self.shared,
             images=self.images,
             role=f"Role: {role}\n{task}",
         )
-        return await self.conversations.ask(
-            Question(
-                key=key,
-                role=role,
-                stage=key,
-                prompt=prompt,
-                ending=DONE.name,
-                answer=Done,
-                run_tool=run_tool,
-                tool_turns=TOOL_TURNS[role],
-                seconds=SECONDS[role],
-            )
-        )
+        turns, seconds = TOOL_TURNS[role], SECONDS[role]
+        question = Question(key, role, key, prompt, DONE.name, Done, run_tool, turns, seconds)
+        return await self.conversations.ask(question)
 
     def _workspace(self) -> Workspace:
         """A new one for each call, as a source remembers what it has read."""
         base = self.base or self.draft.before
-        return Workspace(self.draft.source(), base, outliner=self.outliner)
+        return Workspace(self.draft.source(), base, outliner=self.draft.services.syntax)
 
 
 def _edit_in(call: ToolCall) -> Edit | None:
@@ -159,6 +140,5 @@ def _edit_in(call: ToolCall) -> Edit | None:
     path = text_argument(call, "path").removeprefix("./")
     if call.name == EDIT.name:
         return Edit(path=path, old=text_argument(call, "old"), new=text_argument(call, "new"))
-    return Edit(
-        path=path, new=text_argument(call, "content") if call.name == WRITE_FILE.name else None
-    )
+    content = text_argument(call, "content") if call.name == WRITE_FILE.name else None
+    return Edit(path=path, new=content)

@@ -6,7 +6,7 @@ They do if the same tests ran as before, nothing new fails, and they notice a br
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from council_bot.change.examination import some_of
@@ -42,30 +42,16 @@ _NONSENSE = "\n) ] } broken on purpose {{{\n"
 PATHS_SHOWN = 3
 MAX_TEST_FILES = 20  # that are run one by one
 # Steps that cannot be a test, as they only prepare one or look at a file.
-_RUNS_NO_CODE = (
-    "cd",
-    "export",
-    "set",
-    "source",
-    ".",
-    "echo",
-    "mkdir",
-    "grep",
-    "test",
-    "[",
-    "git",
-    "diff",
-)
+_PREPARES = ("cd", "export", "set", "source", ".", "echo", "mkdir")
+_RUNS_NO_CODE = (*_PREPARES, "grep", "test", "[", "git", "diff")
 
 
-@dataclass
 class Evidence:
     """Tries the checks on broken and partial copies of a draft, to learn what they notice."""
 
-    draft: Draft
-    checks: Checks
-    building: bool = False  # a whole feature changes more than a fix, such as a style sheet
-    _accepted: Changes | None = field(default=None, init=False)
+    def __init__(self, checks: Checks) -> None:
+        self.checks, self.draft = checks, checks.draft
+        self._accepted: Changes | None = None
 
     async def doubt(self) -> str | None:
         """Why the checks prove too little, if so. Call it for all edits, with no check broken."""
@@ -77,7 +63,7 @@ class Evidence:
             or await self._untested_files()
         )
         if doubt is None:
-            self._accepted = dict(self.draft.changes)
+            self._accepted = self.draft.changes
         return doubt
 
     async def shows_a_fault(self, before: Changes, after: Changes) -> bool:
@@ -125,7 +111,7 @@ class Evidence:
                 "Make sure that this does not change what is tested."
             )
         # The Builder may have to prepare a test in a new way, which suits the old code too.
-        needed = [] if self.building else await self._lost({}, code)
+        needed = [] if draft.building else await self._lost({}, code)
         on_old_code = await self._outcomes(tests)
         weak = [name for name in needed if on_old_code.get(name) == "passed"]
         if weak or not await self._is_worse({}, tests, renaming=True):
@@ -133,7 +119,7 @@ class Evidence:
                 f"These changed tests pass on the old code too: {_named(weak or [*changed])}. "
                 "Make them expect the new behaviour, as no test may be made weaker."
             )
-        if (on_base := draft.protection.on_base) and not draft.protection.may_change_tests:
+        if (on_base := draft.on_base) and not draft.protection.may_change_tests:
             base: Changes = {path: old for path in changed if (old := on_base(path))}
             if base and await self._is_worse(base, base | code):
                 return f"The fix fails the base branch's tests in {_named([*base])}."
@@ -186,11 +172,8 @@ class Evidence:
 
     async def _untested_files(self) -> str | None:
         results = await self.checks.now()
-        edited = {
-            path: content
-            for path, content in self.draft.changes.items()
-            if content is not None and self._must_be_noticed(path)
-        }
+        changes = self.draft.changes.items()
+        edited = {p: new for p, new in changes if new is not None and self._must_be_noticed(p)}
         scripts = {path: edited[path] for path in edited if _can_fail_on_load(path)}
         others = {path: edited[path] for path in edited if path not in scripts}
         scripts = await self._not_loaded(scripts)
@@ -220,7 +203,8 @@ class Evidence:
     def _must_be_noticed(self, path: str) -> bool:
         if is_prose(path) or is_test(path) or matches(path, MIGRATIONS):
             return False
-        return is_code(path) or not self.building
+        # A whole feature changes more than a fix, such as a style sheet.
+        return is_code(path) or not self.draft.building
 
     async def _not_loaded(self, files: dict[str, bytes]) -> dict[str, bytes]:
         """One failure can hide the next, so those that did not show are broken again."""

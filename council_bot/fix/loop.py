@@ -8,8 +8,9 @@ from typing import Generic, TypeVar
 from council_bot.domain.run import Run
 from council_bot.fix import report
 from council_bot.fix.tasks import Task, for_finding, given_up, is_settled, resolved_something
+from council_bot.reports.words import verdict_of
 from council_bot.review.publishing import ReviewResult
-from council_bot.work.command_words import as_id
+from council_bot.work.command_words import IterateWords, as_id
 from council_bot.work.review_input import ReviewInput
 
 _Input = TypeVar("_Input", bound=ReviewInput)
@@ -19,6 +20,7 @@ _Input = TypeVar("_Input", bound=ReviewInput)
 class FixLoop(ABC, Generic[_Input]):
     """A subclass says where the code is: in pull requests, or in a work tree."""
 
+    words: IterateWords = field(default_factory=IterateWords, kw_only=True)  # after the command
     stops: list[str] = field(default_factory=list, init=False)  # why it ended without approval
     notes: list[str] = field(default_factory=list, init=False)  # what it left alone on purpose
 
@@ -47,14 +49,12 @@ class FixLoop(ABC, Generic[_Input]):
         return changed
 
     def tasks(self, inputs: _Input, review: Run) -> list[Task]:
-        findings = review.verdict.findings if review.verdict else []
+        findings = verdict_of(review).findings
+        if ids := set(map(as_id, self.words.ids)):
+            return [for_finding(each, inputs.source) for each in findings if each.id in ids]
         # An analyzer's finding with no file is about the analyzer, which no edit can fix.
         fixable = (f for f in findings if f.type == "concern" and (f.file or not f.analyzer))
         return [for_finding(finding, inputs.source) for finding in fixable]
-
-    def chosen(self, inputs: _Input, review: Run, ids: Sequence[str]) -> list[Task]:
-        wanted, findings = set(map(as_id, ids)), review.verdict.findings if review.verdict else []
-        return [for_finding(finding, inputs.source) for finding in findings if finding.id in wanted]
 
     @abstractmethod
     async def review(self) -> ReviewResult: ...

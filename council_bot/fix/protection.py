@@ -20,7 +20,7 @@ from council_bot.change.kinds import is_test
 from council_bot.change.source import Source
 from council_bot.change.text import decoded
 from council_bot.change.triage import LOCK_FILES, is_generated
-from council_bot.config.council import DEFAULT_RULE_FILES, AutoFix
+from council_bot.config.council import DEFAULT_RULE_FILES, Council
 from council_bot.errors import Refused
 from council_bot.fix.tests import ChangedTest, changed_tests
 from council_bot.patterns import matches
@@ -99,9 +99,8 @@ class Protection:
     """Says which edits to a commit are allowed."""
 
     before: Source  # the commit that the work began from
-    settings: AutoFix
-    building: bool = False  # the Builder may add migrations
-    rule_files: tuple[str, ...] = ()  # those that the team chose
+    council: Council
+    building: bool = False  # the Builder may add migrations, and change tests
     # Reads a file as the base branch has it. Without it, every test counts as the base branch's.
     on_base: Callable[[str], bytes | None] | None = None
     outliner: Outliner | None = None
@@ -121,16 +120,16 @@ class Protection:
 
     @cached_property
     def _check_files(self) -> "CheckFiles":
-        commands = [*self.settings.all_checks, self.settings.format or ""]
-        return CheckFiles(commands, self.before)
+        settings = self.council.auto_fix
+        return CheckFiles([*settings.all_checks, settings.format or ""], self.before)
 
     def _kind(self, path: str, old: bytes | None, new: bytes | None) -> str | None:
         checks = self._check_files
         always = {
-            "under skip_patterns": self.settings.skip_patterns,
+            "under skip_patterns": self.council.auto_fix.skip_patterns,
             "CI or repository config": CI,
             "the council's config": COUNCIL_CONFIG,
-            "a file of the team's rules": self.rule_files,
+            "a file of the team's rules": self.council.rule_files,
             "where the checks' tools are installed": INSTALLED,
             "config of the checks": (*CHECK_CONFIG, *checks.settings),
             "what a check runs": (*checks.run, *(checks.modules if old is None else ())),
@@ -144,7 +143,8 @@ class Protection:
             return "a migration"
         if old is not None and new is None and is_test(path):
             return "an existing test, and no test may be removed"
-        if not self.may_change_tests and any(t.on_base for t in self.changed_tests(path, old, new)):
+        may_change = self.building or self.may_change_tests
+        if not may_change and any(test.on_base for test in self.changed_tests(path, old, new)):
             return (
                 "an existing test. Tests may be added to it, and those that the change under "
                 "review brought may be corrected. Any other changes only on a person's instruction"
@@ -241,7 +241,8 @@ class CheckFiles:
                 interpreter = base
             elif found and (interpreter or word == program or _looks_run(word, name)):
                 self.run.append(_anywhere(word))
-                yield from self._scripts(found)
+                scripts = (p for p in found if _SHELL_SCRIPT.fullmatch(posixpath.basename(p)))
+                yield from map(self._text, scripts)
                 interpreter = interpreter if _SETTINGS_OPTION.fullmatch(option) else ""
             elif "/" in word and word == program:  # perhaps a folder, as for `go run`
                 self.run.append(_anywhere(word))
@@ -261,11 +262,6 @@ class CheckFiles:
         tail = f"/{_tail(word)}"
         alike = self._by_name.get(posixpath.basename(tail), ())
         return [path for path in alike if f"/{path}".endswith(tail)]
-
-    def _scripts(self, paths: list[str]) -> Iterator[str]:
-        for path in paths:
-            if _SHELL_SCRIPT.fullmatch(posixpath.basename(path)):
-                yield self._text(path)
 
     def _recipes(self, runner: str, words: list[str]) -> Iterator[str]:
         """Only those that the command asks for, as another one may start the application."""
@@ -304,9 +300,8 @@ def _looks_run(path: str, program: str) -> bool:
 
 def _gives_settings(option: str, name: str) -> bool:
     is_option = option.startswith("-") or option.isupper()  # or a variable
-    return bool(
-        _SETTINGS_OPTION.fullmatch(option) or (is_option and _SETTINGS_FILE.fullmatch(name))
-    )
+    named_so = is_option and _SETTINGS_FILE.fullmatch(name)
+    return bool(named_so or _SETTINGS_OPTION.fullmatch(option))
 
 
 def _tail(word: str) -> str:

@@ -33,15 +33,16 @@ THREAD_CHARS = 8_000
 
 @dataclass
 class Iteration(FixLoop[PullInput]):
-    """The caller holds the leases of `linked`'s pull requests."""
+    """The caller holds the leases of `linked`'s pull requests.
+
+    The instruction in `words` is to be carried out. The context's only steers the other fixes.
+    """
 
     context: RunContext
     linked: LinkedPulls
-    ids: Sequence[str] = ()
     # Called with each new head, so that the poller does not react to the bot's own push.
     on_heads: Callable[[LinkedPulls], None] = lambda linked: None
     aimed_at: Sequence[PullRef] = ()  # with none, at all that are not approved
-    instruction: str = ""  # to be carried out. The context's only steers the other fixes.
 
     @classmethod
     def asked_for(
@@ -53,7 +54,7 @@ class Iteration(FixLoop[PullInput]):
         context, linked = subject.context, subject.linked
         aimed_at = [_named_pull(context, linked, name) for name in words.pulls]
         context = replace(context, instruction=words.instruction)
-        return Iteration(context, linked, words.ids, on_heads, aimed_at, words.instruction)
+        return Iteration(context, linked, on_heads, aimed_at, words=words)
 
     async def run(self) -> ReviewResult:
         with self._naming_pushes_in_errors():
@@ -74,7 +75,7 @@ class Iteration(FixLoop[PullInput]):
 
     def _note_what_is_left(self, result: ReviewResult) -> None:
         """The usual advice is to run iterate, which cannot help after iterate has run."""
-        if (self.ids and not self.stops) or self._pushed_by_others():
+        if (self.words.ids and not self.stops) or self._pushed_by_others():
             return  # it has not tried these findings
         for review in result.outcome.runs:
             pull = review.pull
@@ -95,7 +96,7 @@ class Iteration(FixLoop[PullInput]):
             return False
         runs = [r for r in result.outcome.runs if r.verdict and r.pull and self._is_wanted(r.pull)]
         # Later, a finding that is gone has been fixed.
-        for name in () if self.rounds() else (*self.ids, *ids_in(self.instruction)):
+        for name in () if self.rounds() else (*self.words.ids, *ids_in(self.words.instruction)):
             find_finding(runs, name)
         return await super().fix(result)
 
@@ -103,10 +104,10 @@ class Iteration(FixLoop[PullInput]):
         pull = inputs.pull
         if not self._is_wanted(pull):
             return []
-        if self.ids:
-            return self.chosen(inputs, review, self.ids)
+        if self.words.ids:
+            return super().tasks(inputs, review)
         findings, begun = super().tasks(inputs, review), self._rounds_on(pull)
-        asked = [for_instruction()] if self.instruction and not begun else []
+        asked = [for_instruction()] if self.words.instruction and not begun else []
         if verdict_of(review).decision == "approved" and not self.aimed_at:
             to_do = asked if len(self.linked.ready) == 1 else []
             if (findings or asked != to_do) and not begun:
@@ -117,12 +118,9 @@ class Iteration(FixLoop[PullInput]):
     def _open_comments(self, pull: PullRequest) -> list[Task]:
         """Tasks for insiders' unresolved threads, except those that a pushed fix has answered."""
         context, services = self.context, self.context.services
-        pushed = [
-            r for r in context.runs_of(pull.ref, "iterate") if r.patch.commit and r.state == "done"
-        ]
-        answered = {
-            fix.finding for run in pushed for fix in run.patch.fixes if fix.state == "applied"
-        }
+        rounds = context.runs_of(pull.ref, "iterate")
+        pushed = (run.patch for run in rounds if run.patch.commit and run.state == "done")
+        answered = {fix.finding for each in pushed for fix in each.fixes if fix.state == "applied"}
         is_insider, note = insiders(context, pull), report.outsiders_left_out(pull.ref)
         tasks = []
         for thread in threads_in(services.forges.of(pull.ref).comments(pull)):
@@ -162,12 +160,11 @@ class Iteration(FixLoop[PullInput]):
         return sorted(runs, key=lambda run: run.created_at)
 
     def _rounds_on(self, pull: PullRequest) -> list[Run]:
-        context = self.context
-        runs = context.own_rounds(pull.ref)
+        runs = self.context.own_rounds(pull.ref)
         for run in runs:
             if run.state != "done" and run.patch.commit == pull.head:
-                announce_fixes(context, pull, run)
-                finish(context, run)  # its worker died right after the push
+                announce_fixes(self.context, pull, run)
+                finish(self.context, run)  # its worker died right after the push
         return [run for run in runs if run.state == "done"]
 
     def _pushed_by_others(self) -> list[PullRequest]:
@@ -183,11 +180,15 @@ class Iteration(FixLoop[PullInput]):
     def _naming_pushes_in_errors(self) -> Iterator[None]:
         try:
             yield
-        except (Cancelled, HeadMoved) as error:
-            raise type(error)(report.cut_short(error, self.rounds())) from None
-        except SetupFailed as error:
+        except (Cancelled, HeadMoved, SetupFailed) as error:
             pushed = [report.headline(run) for run in self.rounds() if run.patch.commit]
-            raise SetupFailed(error.output, " ".join([*pushed, str(error)])) from None
+            said = [*pushed, str(error)]
+            if isinstance(error, SetupFailed):
+                raise SetupFailed(error.output, " ".join(said)) from None
+            said.append("Nothing more was pushed." if pushed else "Nothing was pushed.")
+            if isinstance(error, HeadMoved):
+                said.append("If the pull request is open, give the command again.")
+            raise type(error)(" ".join(said)) from None
 
     def _record_head(self, pull: PullRequest, head: str) -> None:
         update = {"head": head, "file_url": pull.file_url.replace(pull.head, head)}
@@ -197,12 +198,8 @@ class Iteration(FixLoop[PullInput]):
 
 def _named_pull(context: RunContext, linked: LinkedPulls, name: str) -> PullRef:
     at = context.services.forges.locate(name) if "://" in name else None
-    refs, label = [pull.ref for pull in linked.ready], name.lower()
-    found = [
-        ref
-        for ref in refs
-        if label in (f"#{ref.number}", ref.label.lower()) or (at and at.key == ref.key)
-    ]
+    refs, label, key = [pull.ref for pull in linked.ready], name.lower(), at and at.key
+    found = [r for r in refs if label in (f"#{r.number}", r.label.lower()) or r.key == key]
     if len(found) != 1:
         fault = "fits several pull requests" if found else "is not among the open pull requests"
         raise ConfigError(f"{name} {fault}. Name one of these: {', '.join(r.label for r in refs)}.")

@@ -6,7 +6,6 @@ from council_bot.change.examination import some_of
 from council_bot.domain.pull_request import Dialect, PullRef
 from council_bot.domain.run import Run
 from council_bot.domain.verdict import Fix, FixState
-from council_bot.errors import Cancelled, HeadMoved
 from council_bot.fix.draft import Draft
 from council_bot.fix.tasks import MAX_ROUNDS
 from council_bot.reports import markdown, terminal, words
@@ -70,7 +69,10 @@ def details(run: Run, without: Sequence[Fix] = ()) -> list[str]:
     alike: dict[tuple[FixState, str], list[str]] = {}
     for fix in sorted(fixes, key=lambda fix: _STATE_ORDER.index(fix.state)):
         alike.setdefault((fix.state, fix.why), []).append(fix.finding)
-    lines = [_outcome(state, ids, why) for (state, why), ids in alike.items()]
+    lines = [
+        f"{words.FIXES[state]} {some_of(ids, IDS_SHOWN)}" + (f": {why}" if why else "")
+        for (state, why), ids in alike.items()
+    ]
     more = sum(map(len, list(alike.values())[LINES_SHOWN:]))
     lines[LINES_SHOWN:] = [f"And {more} more."] if more else []
     lines += not_done(fixes)
@@ -92,13 +94,16 @@ def as_sentence(text: str) -> str:
     return text if not text or text.endswith((".", "!", "?", "…")) else f"{text}."
 
 
+def first_of(lines: Sequence[str], shown: int, ending: str = "") -> list[str]:
+    """The first few, and a line that counts the rest."""
+    more = len(lines) - shown
+    return [*lines[:shown], f"And {more} more{ending}."] if more > 0 else list(lines)
+
+
 def not_done(fixes: Sequence[Fix]) -> list[str]:
     """One line for each thing that the fixer says it left out."""
     items = dict.fromkeys(item for fix in fixes for item in fix.not_done or ())
-    lines = [f"Not done: {item}" for item in items]
-    if len(lines) > LINES_SHOWN:
-        lines[LINES_SHOWN:] = [f"And {len(lines) - LINES_SHOWN} more things were not done."]
-    return lines
+    return first_of([f"Not done: {item}" for item in items], LINES_SHOWN, " things were not done")
 
 
 def checks(run: Run) -> list[str]:
@@ -110,15 +115,9 @@ def checks(run: Run) -> list[str]:
 def suggestions(run: Run, dialect: Dialect) -> str:
     """For the pull request: the diff of a round that was not pushed."""
     room = dialect.max_chars - AROUND_THE_DIFF
-    cut = ["The rest of the diff is too long to show."] if len(run.patch.diff) > room else []
-    return "\n\n".join(
-        [
-            f"**{markdown.inline(headline(run))}**",
-            "\n".join(f"- {markdown.inline(line)}" for line in details(run)),
-            markdown.block(run.patch.diff[:room], "diff"),
-            *cut,
-        ]
-    )
+    items = "\n".join(f"- {markdown.inline(line)}" for line in details(run))
+    heading = f"**{markdown.inline(headline(run))}**"
+    return "\n\n".join([heading, items, *_diff_within(run.patch.diff, room)])
 
 
 def failed_fixes(run: Run, dialect: Dialect) -> str:
@@ -127,26 +126,12 @@ def failed_fixes(run: Run, dialect: Dialect) -> str:
     room = dialect.max_chars - AROUND_THE_DIFF
     for place, fix in enumerate(failed := _failed(run)):
         heading, *lines = map(markdown.inline, _on_a_failed_fix(fix))
-        part = [f"**{heading}**", *lines, markdown.block(fix.diff[: room // 2], "diff")]
-        if len(fix.diff) > room // 2:
-            part.append("The rest of the diff is too long to show.")
+        part = [f"**{heading}**", *lines, *_diff_within(fix.diff, room // 2)]
         if parts and sum(map(len, parts + part)) > room:
             parts.append(f"The diffs of {len(failed) - place} more are too long to show.")
             break
         parts += part
     return "\n\n".join(parts)
-
-
-def cut_short(error: Cancelled | HeadMoved, rounds: Sequence[Run]) -> str:
-    """Why the work stopped, and what had been pushed by then."""
-    pushed = [headline(run) for run in rounds if run.patch.commit]
-    nothing = "Nothing more was pushed." if pushed else "Nothing was pushed."
-    again = (
-        ["If the pull request is open, give the command again."]
-        if isinstance(error, HeadMoved)
-        else []
-    )
-    return " ".join([*pushed, str(error), nothing, *again])
 
 
 def no_progress(where: str) -> str:
@@ -175,6 +160,11 @@ def outsiders_left_out(ref: PullRef) -> str:
     )
 
 
+def _diff_within(diff: str, room: int) -> list[str]:
+    block = markdown.block(diff[:room], "diff")
+    return [block, "The rest of the diff is too long to show."] if len(diff) > room else [block]
+
+
 def _failed(run: Run) -> list[Fix]:
     return [fix for fix in run.patch.fixes if fix.diff]
 
@@ -183,7 +173,3 @@ def _on_a_failed_fix(fix: Fix) -> list[str]:
     lines = [f"The fix for {fix.finding} failed, so it is only offered as a diff.", fix.why]
     lines += [f"The fixer says: {fix.explanation}"] if fix.explanation else []
     return [clip(line, 2 * LINE_CHARS) for line in lines]
-
-
-def _outcome(state: FixState, ids: Sequence[str], why: str) -> str:
-    return f"{words.FIXES[state]} {some_of(ids, IDS_SHOWN)}" + (f": {why}" if why else "")

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from council_bot.domain.pull_request import PullRequest
 from council_bot.domain.run import Run
@@ -13,14 +12,14 @@ from council_bot.fix.checks import why_no_checks
 from council_bot.fix.commit import announce_fixes, commit_fixes
 from council_bot.fix.draft import Draft
 from council_bot.fix.prompts import Background, background_of
-from council_bot.fix.runner import checks_for, draft_for, fix_runner_for
+from council_bot.fix.runner import FixRunner, checks_for
 from council_bot.fix.tasks import Task, is_update, undoes
 from council_bot.review.pull import check_out, remote_of
 from council_bot.work.context import RunContext
 from council_bot.work.guard import with_retries
 from council_bot.work.place import comment_once
 from council_bot.work.review_input import PullInput
-from council_bot.work.running import postpone_if_blocked, running, watched
+from council_bot.work.running import running, watched
 
 HEAD_WAIT_SECONDS = 30  # a forge takes a moment to show a push
 
@@ -68,11 +67,10 @@ class _Round:
         context, inputs, pull, run = self.context, self.inputs, self.inputs.pull, self.run
         services, guard = context.services, context.guard
         obstacles = _why_no_push(context, inputs)
-        draft = draft_for(inputs, inputs.checkout.head)
-        on_failure = partial(postpone_if_blocked, context, run)
         needs_fixer = services.model and not all(task.edit for task in tasks)
         background = background_of(context, pull) if needs_fixer else Background()
-        runner = fix_runner_for(inputs, run, draft, not obstacles, guard, background, on_failure)
+        runner = FixRunner(context, inputs, run, inputs.checkout.head, not obstacles, background)
+        draft = runner.draft
         doubts = await watched(context, runner.fix(tasks))
         run.notes, dialect = doubts, services.forges.of(pull.ref).dialect
         if any(fix.diff for fix in run.patch.fixes):
@@ -140,8 +138,7 @@ async def try_setup(context: RunContext, pull: PullRequest) -> None:
         return
     inputs = inputs_for(context, pull)
     if not _why_no_push(context, inputs):
-        draft = draft_for(inputs, inputs.checkout.head)
-        await watched(context, checks_for(inputs, draft).set_up())
+        await watched(context, checks_for(inputs, inputs.checkout.head).set_up())
 
 
 def inputs_for(context: RunContext, pull: PullRequest) -> PullInput:

@@ -1,13 +1,12 @@
 """Making a round's fixes. One that fails goes back to the fixer once, and is then left out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from council_bot.change.repository import Repository
 from council_bot.council.material import quoted
 from council_bot.domain.finding import Proof
-from council_bot.domain.run import Patch, Run
+from council_bot.domain.run import Run
 from council_bot.domain.shipment import Edit
 from council_bot.domain.verdict import Failure, Fix
 from council_bot.errors import Refused, TooLarge
@@ -20,11 +19,10 @@ from council_bot.fix.prompts import Background, material
 from council_bot.fix.report import as_sentence, on_changed_tests
 from council_bot.fix.tasks import POSTPONED, Task
 from council_bot.llm.tool import Runner
-from council_bot.ports import Syntax
 from council_bot.work.copies import SetupFailed
-from council_bot.work.guard import Guard
 from council_bot.work.review_input import ReviewInput
 from council_bot.work.runners import copies_of
+from council_bot.work.running import Owner, postpone_if_blocked
 
 NO_TEST = "The project's tests have none that fails without this fix."
 MAX_FIXER_TASKS = 20
@@ -56,24 +54,34 @@ class Fault:
 
 @dataclass
 class FixRunner:
-    """Outcomes and edits go to `patch`, from which a resumed round goes on."""
+    """Outcomes and edits go to the run's `patch`, from which a resumed round goes on."""
 
-    patch: Patch
-    draft: Draft
-    checks: Checks | None
-    editor: Editor | None  # None with no model
-    save: Callable[[], None]
-    on_failure: Callable[[], None]  # may raise, to postpone the round during an outage
-    syntax: Syntax
-    commands: Runner | None  # runs proofs
-    instruction: str  # from the person who gave the command
-    _tasks: dict[str, Task] = field(default_factory=dict, init=False)
+    owner: Owner
+    inputs: ReviewInput
+    run: Run
+    files: Repository  # to be edited
+    tested: bool  # or else the fixes are made with no checks
+    background: Background
+
+    def __post_init__(self) -> None:
+        inputs, services = self.inputs, self.inputs.services
+        checks = checks_for(inputs, self.files)
+        self.patch, self.draft = self.run.patch, checks.draft
+        self.checks = checks if self.tested else None
+        self.commands = inputs.workspace.runner  # runs proofs
+        self.editor: Editor | None = None
+        if services.model:
+            conversations = services.conversations(self.run, self.owner.guard)
+            shared, images = material(inputs, self.background), self.background.requirement.images
+            self.editor = Editor(
+                self.draft, conversations, shared, images, inputs.before, self.commands
+            )
 
     async def fix(self, tasks: Sequence[Task]) -> list[str]:
         """Make the fixes. Returns the reasons, if any, why they must not be pushed or written."""
         self._tasks = {task.id: task for task in tasks}
         updating = any(task.kind == "requirement" for task in tasks)
-        self.draft.protection.may_change_tests = updating or bool(self.instruction)
+        self.draft.protection.may_change_tests = updating or bool(self.background.instruction)
         ready = {task.id: task.edit for task in tasks if task.edit}
         obstacles = await self._set_up() if ready or self.editor else []
         await self._resume()
@@ -87,7 +95,7 @@ class FixRunner:
         if self.checks and self.draft.changes:
             await self.checks.format()
             self.patch.checks = await self.checks.summary()
-            obstacles += filter(None, [await Evidence(self.draft, self.checks).doubt()])
+            obstacles += filter(None, [await Evidence(self.checks).doubt()])
         self.patch.diff = self.draft.diff()
         self.patch.on_tests = on_changed_tests(self.draft)
         return obstacles
@@ -119,20 +127,19 @@ class FixRunner:
 
     def _replay(self) -> list[Step]:
         """Put the fixes that still stand in the draft, in the order in which they were made."""
-        self.draft.restore({})
+        self.draft.changes = {}
         standing = {fix.finding: fix for fix in self.patch.fixes if fix.state == "applied"}
         steps = []
         for fix in [standing[name] for name in self.patch.edits if name in standing]:
-            before, task = dict(self.draft.changes), self._tasks.get(fix.finding)
+            before, task = self.draft.changes, self._tasks.get(fix.finding)
             try:
                 self.draft.replay([self.patch.edits[fix.finding]])
             except (Refused, TooLarge):
-                self.draft.restore(before)
+                self.draft.changes = before
                 _postpone(fix, "it builds on a fix that failed")
                 del self.patch.edits[fix.finding]
             else:
-                proof = task.proof if task else None
-                steps.append(Step(fix, before, dict(self.draft.changes), proof))
+                steps.append(Step(fix, before, self.draft.changes, task.proof if task else None))
         return steps
 
     def _replace(self, edits: Mapping[str, Edit]) -> None:
@@ -147,42 +154,34 @@ class FixRunner:
             self.patch.fixes.append(fix)
 
     def _apply(self, name: str, edit: Edit) -> Fix:
-        before = dict(self.draft.changes)
+        before = self.draft.changes
         try:
             self.draft.apply(edit)
         except (Refused, TooLarge) as error:
             return Fix(finding=name, state="skipped", why=str(error))
-        if why := self.draft.why_unparsable(self.syntax, before):
-            self.draft.restore(before)
+        if why := self.draft.why_unparsable(before):
+            self.draft.changes = before
             return Fix(finding=name, state="skipped", why=why)
         self.patch.edits[name] = {name: edit}
         return Fix(finding=name, state="applied", why=f"Edited {edit.path}:{edit.line}.")
 
     async def _make(self, task: Task, place: int) -> None:
-        fix, before = (
-            Fix(finding=task.id, state="skipped", kind=task.kind),
-            dict(self.draft.changes),
-        )
-        if self.editor and place >= MAX_FIXER_TASKS:
+        fix, before = Fix(finding=task.id, state="skipped", kind=task.kind), self.draft.changes
+        if self.editor is None:
+            fix.why = "Fixing it needs a model."
+        elif place >= MAX_FIXER_TASKS:
             _postpone(fix, f"one round makes at most {MAX_FIXER_TASKS} fixes")
-        elif why := await self._why_not_tried(task):
-            fix.why = why
+        elif task.kind == "ci" and self.checks is None:
+            fix.why = "The checks cannot be run here, so they do not reproduce it."
+        elif task.kind == "ci" and not await self._failures_before():
+            fix.why = "The checks pass here, so they do not reproduce it."
         else:
             await self._first_try(fix, task, before)
         self.patch.fixes.append(fix)
-        if fix.state == "applied" and (why := self.draft.why_unparsable(self.syntax, before)):
+        if fix.state == "applied" and (why := self.draft.why_unparsable(before)):
             # At once, so that the next fix does not begin from a broken file.
-            await self._handle(Fault(Step(fix, before, dict(self.draft.changes)), why))
-        self.save()
-
-    async def _why_not_tried(self, task: Task) -> str | None:
-        if self.editor is None:
-            return "Fixing it needs a model."
-        if task.kind == "ci" and self.checks is None:
-            return "The checks cannot be run here, so they do not reproduce it."
-        if task.kind == "ci" and not await self._failures_before():
-            return "The checks pass here, so they do not reproduce it."
-        return None
+            await self._handle(Fault(Step(fix, before, self.draft.changes), why))
+        self._save()
 
     async def _failures_before(self) -> str:
         results = await self.checks.before() if self.checks else []
@@ -198,21 +197,21 @@ class FixRunner:
             fix.state = "applied"
             self._describe(fix, answer)
             return
-        self.draft.restore(before)
+        self.draft.changes = before
         del self.patch.edits[task.id]
 
     async def _ask(self, key: str, task: Task, *more: str) -> Done | Failure:
         assert self.editor
         self.draft.replay([self.patch.edits.get(key, {})])  # what a dead worker had begun
         text = await self._failures_before() if task.kind == "ci" else task.text
-        steering = f"{prompts.INSTRUCTION}\n{quoted(self.instruction)}" if self.instruction else ""
+        instruction = self.background.instruction
+        steering = f"{prompts.INSTRUCTION}\n{quoted(instruction)}" if instruction else ""
         # The checks run once for all fixes, so a fixer that can run one test does not get them.
-        all_checks = task.kind == "ci" or not self.editor.commands
-        editor = replace(self.editor, checks=self.checks if all_checks else None)
+        checks = self.checks if task.kind == "ci" or not self.commands else None
         words = "\n".join(filter(None, [prompts.FIX, text, steering, *more]))
-        answer = await editor.work(key, "fixer", words)
+        answer = await self.editor.work(key, "fixer", words, checks)
         if isinstance(answer, Failure):
-            self.on_failure()
+            postpone_if_blocked(self.owner, self.run)
         return answer
 
     async def _settle(self) -> None:
@@ -233,10 +232,10 @@ class FixRunner:
     async def _first_without_a_test(self) -> Step | None:
         for step in self._replay() if self.editor else ():
             is_due = step.proof and NO_TEST not in (step.fix.not_done or ())
-            if is_due and self.checks and files_of_tests(self.draft):
-                evidence = Evidence(self.draft, self.checks)
-                if not await evidence.shows_a_fault(step.before, step.after):
-                    return step
+            if not (is_due and self.checks and files_of_tests(self.draft)):
+                continue
+            if not await Evidence(self.checks).shows_a_fault(step.before, step.after):
+                return step
         return None
 
     async def _handle(self, fault: Fault) -> None:
@@ -245,34 +244,33 @@ class FixRunner:
             return self._undo(fault)
         # Saved, since a check words its failure a little differently each time that it runs.
         fix.sent_back, self.patch.edits[_second_key(fix)] = fault.text(), {}
-        self.save()
+        self._save()
         return await self._second_try(fault.step)
 
     async def _second_try(self, step: Step) -> None:
         """The fixer sees the code as it left it. Later fixes are made again on top of that."""
         fix, key, task = step.fix, _second_key(step.fix), self._tasks.get(step.fix.finding)
-        self.draft.restore(step.after)
+        self.draft.changes = step.after
         mine = quoted(self.draft.diff(step.before)[:DIFF_CHARS])
         more = (prompts.SECOND_TRY, mine, "The failure:", quoted(fix.sent_back))
         answer = await self._ask(key, task, *more) if task and self.editor else None
         edits = self.patch.edits.pop(key)
         if not isinstance(answer, Done):
-            self.draft.restore(step.after)
+            self.draft.changes = step.after
         elif self.draft.changes == step.before:  # it gave up, and took its edits back
             fix.explanation = answer.summary
-            self.draft.restore(step.after)
+            self.draft.changes = step.after
         else:
             self.patch.edits[fix.finding] |= {f"{name}-2": edit for name, edit in edits.items()}
             self._describe(fix, answer)
-        if why := self.draft.why_unparsable(self.syntax, step.before):
-            self._undo(Fault(replace(step, after=dict(self.draft.changes)), why))
+        if why := self.draft.why_unparsable(step.before):
+            self._undo(Fault(replace(step, after=self.draft.changes), why))
         self._replay()
-        self.save()
+        self._save()
 
     def _undo(self, fault: Fault) -> None:
         fix = fault.step.fix
-        self.draft.restore(fault.step.after)
-        fix.diff = self.draft.diff(fault.step.before)
+        fix.diff = self.draft.with_changes(fault.step.after).diff(fault.step.before)
         edit = self.patch.edits.pop(fix.finding).get(fix.finding)
         alike = {name for name, task in self._tasks.items() if edit and task.edit == edit}
         why = self._about(fix) + fault.text(POSTED_CHARS)
@@ -280,7 +278,7 @@ class FixRunner:
             if each is fix or each.finding in alike:
                 each.state, each.why = "fix-failed", why
         self._replay()
-        self.save()
+        self._save()
 
     def _describe(self, fix: Fix, answer: Done) -> None:
         fix.title, fix.explanation = " ".join(answer.title.split()) or fix.title, answer.summary
@@ -288,6 +286,9 @@ class FixRunner:
         fix.why = self._about(fix) + sentence
         if answer.not_done is not None:
             fix.not_done = list(answer.not_done)
+
+    def _save(self) -> None:
+        self.inputs.services.save(self.run, self.owner.guard)
 
     def _about(self, fix: Fix) -> str:
         task = self._tasks.get(fix.finding)
@@ -323,7 +324,7 @@ class FaultFinder:
     async def _failed_check(self, step: Step) -> Fault | None:
         if self.checks is None:
             return None
-        self.draft.restore(step.after)
+        self.draft.changes = step.after
         results = await (self.checks.now() if step.fix.kind == "ci" else self.checks.broken())
         if failed := next((result for result in results if not result.passed), None):
             output = failed.output.strip() or "it printed nothing"
@@ -340,41 +341,12 @@ class FaultFinder:
         return None
 
 
-def fix_runner_for(
-    inputs: ReviewInput,
-    run: Run,
-    draft: Draft,
-    tested: bool,
-    guard: Guard,
-    background: Background,
-    on_failure: Callable[[], None] = lambda: None,
-) -> FixRunner:
-    """Unless they are to be `tested`, the fixes are made with no checks."""
-    services, commands = inputs.services, inputs.workspace.runner
-    checks = checks_for(inputs, draft) if tested else None
-    editor = None
-    if services.model:
-        editor = Editor(
-            draft,
-            checks,
-            services.conversations(run, guard),
-            inputs.council.model,
-            services.config.limits.context_tokens,
-            material(inputs, background),
-            services.syntax,
-            inputs.before,
-            images=background.requirement.images,
-            commands=commands,
-        )
-    save = partial(services.save, run, guard)
-    syntax, instruction = services.syntax, background.instruction
-    return FixRunner(
-        run.patch, draft, checks, editor, save, on_failure, syntax, commands, instruction
-    )
+def checks_for(inputs: ReviewInput, files: Repository) -> Checks:
+    """A new draft on these files, with the checks that the change calls for.
 
-
-def draft_for(inputs: ReviewInput, files: Repository) -> Draft:
-    """A review of whole files has no base, so all of its tests count as the base branch's."""
+    A review of whole files has no base, so all of its tests count as the base branch's.
+    """
+    services, council, settings = inputs.services, inputs.council, inputs.council.auto_fix
     base, changed = inputs.unmasked.merge_base, inputs.unmasked.change.by_path
 
     def on_base(path: str) -> bytes | None:
@@ -382,24 +354,9 @@ def draft_for(inputs: ReviewInput, files: Repository) -> Draft:
             return base.read(changed[path].old_path or path)
         return files.read(path)
 
-    return Draft(
-        files,
-        copies_of(inputs.services, inputs.unmasked, inputs.pull).check_paths,
-        inputs.services.masker,
-        inputs.council.auto_fix,
-        rule_files=inputs.council.rule_files,
-        on_base=on_base if base else None,
-        excluded=inputs.checkout.excluded,
-        outliner=inputs.services.syntax,
-    )
-
-
-def checks_for(inputs: ReviewInput, draft: Draft) -> Checks:
-    """The checks that the change's files call for."""
-    services, settings = inputs.services, inputs.council.auto_fix
-    copies, mask = copies_of(services, inputs.unmasked, inputs.pull), services.masker.mask
-    commands = settings.checks_for(inputs.unmasked.change.by_path)
-    return Checks(draft, copies, commands, mask, settings.format, settings.checks_for)
+    copies, excluded = copies_of(services, inputs.unmasked, inputs.pull), inputs.checkout.excluded
+    draft = Draft(services, council, files, copies, excluded, on_base if base else None)
+    return Checks(draft, settings.checks_for(changed), settings.format)
 
 
 def _second_key(fix: Fix) -> str:

@@ -39,11 +39,8 @@ class Task:
 
 def for_finding(finding: Finding, source: Source) -> Task:
     """An analyzer's replacement is safe as it stands. A member's is a hint for the fixer."""
-    advice = [
-        finding.suggestion,
-        f"Proposed code:\n{finding.replacement}" if finding.replacement else "",
-    ]
-    text = "\n".join(filter(None, [entry(finding), *map(quoted, advice)]))
+    code = f"Proposed code:\n{finding.replacement}" if finding.replacement else ""
+    text = "\n".join(filter(None, [entry(finding), quoted(finding.suggestion), quoted(code)]))
     if finding.analyzer:
         with suppress(Refused):  # one that does not fit is left to the fixer
             return Task(finding.id, "", text, edit_for(finding, source))

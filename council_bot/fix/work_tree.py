@@ -12,14 +12,13 @@ from council_bot.fix.checks import NO_CHECKS, why_no_checks
 from council_bot.fix.draft import Draft
 from council_bot.fix.loop import FixLoop
 from council_bot.fix.prompts import Background
-from council_bot.fix.runner import checks_for, draft_for, fix_runner_for
+from council_bot.fix.runner import FixRunner, checks_for
 from council_bot.fix.tasks import MAX_ROUNDS, Task, for_instruction
 from council_bot.ports import WorkTree
 from council_bot.reports.layout import single_outcome
 from council_bot.review.change import review_in_place
 from council_bot.review.publishing import ReviewResult
-from council_bot.work.command_words import IterateWords, find_finding, ids_in
-from council_bot.work.guard import Guard
+from council_bot.work.command_words import find_finding, ids_in
 from council_bot.work.review_input import ReviewInput
 from council_bot.work.running import Standalone, running
 
@@ -43,7 +42,6 @@ class LocalIteration(FixLoop[ReviewInput]):
     resumed: Run | None = None  # an unfinished round
     rounds: list[Run] = field(default_factory=list)
     reviews: list[Run] = field(default_factory=list)
-    words: IterateWords = field(default_factory=IterateWords)
 
     async def review(self) -> ReviewResult:
         self._local = self.read()
@@ -62,9 +60,7 @@ class LocalIteration(FixLoop[ReviewInput]):
         ids, instruction = self.words.ids, self.words.instruction
         for name in () if self.rounds else (*ids, *ids_in(instruction)):
             find_finding([review], name)
-        if ids:
-            return self.chosen(inputs, review, ids)
-        asked = [for_instruction()] if instruction and not self.rounds else []
+        asked = [for_instruction()] if instruction and not (ids or self.rounds) else []
         return super().tasks(inputs, review) + asked
 
     def inputs_of(self, result: ReviewResult, review: Run) -> ReviewInput:
@@ -96,7 +92,7 @@ async def _try_setup(local: LocalTarget) -> None:
     if not (services.model and services.config.checks.setup):
         return
     if not why_no_checks(inputs.council.auto_fix.all_checks, services.sandbox):
-        await checks_for(inputs, draft_for(inputs, local.tree.files)).set_up()
+        await checks_for(inputs, local.tree.files).set_up()
 
 
 async def fix_in_place(
@@ -109,18 +105,17 @@ async def fix_in_place(
     instruction: str = "",
 ) -> None:
     """Unless the fixes are to be `tested`, no check is run."""
-    inputs = local.inputs
-    settings = inputs.council.auto_fix
+    inputs, settings = local.inputs, local.inputs.council.auto_fix
     tested = tested and bool(settings.all_checks)
     unusable = inputs.services.sandbox.unusable() if tested else None
-    draft, background = draft_for(inputs, local.tree.files), Background(instruction)
-    runner = fix_runner_for(inputs, run, draft, tested and not unusable, Guard(), background)
+    owner, background = Standalone(inputs.services), Background(instruction)
+    runner = FixRunner(owner, inputs, run, local.tree.files, tested and not unusable, background)
     obstacles = [*filter(None, [unusable]), *await runner.fix(tasks)]
-    if not draft.changes:
+    if not runner.draft.changes:
         return
     run.patch.dry_run = not (write or obstacles)
     if write and not obstacles:
-        obstacles = _write(draft, local.tree)
+        obstacles = _write(runner.draft, local.tree)
     if obstacles or not write:
         run.notes += [f"No file was changed. {obstacle}" for obstacle in obstacles]
         runner.hold_back()

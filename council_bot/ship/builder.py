@@ -1,7 +1,7 @@
 """The Builder: plan, schema and API, build, pre-done. The run is saved after every step."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from council_bot.council.material import (
     SECTION_SHARE,
@@ -12,7 +12,8 @@ from council_bot.council.material import (
 )
 from council_bot.council.rules import BUILDER, rules_for
 from council_bot.domain.run import Run
-from council_bot.domain.shipment import Edit, Phase, Risk, Shipment, Waiting
+from council_bot.domain.shipment import Edit, Phase, Risk, Waiting
+from council_bot.domain.ticket import Requirement
 from council_bot.domain.verdict import Failure
 from council_bot.errors import CouncilError
 from council_bot.fix.checks import Checks, failure_text
@@ -27,7 +28,6 @@ from council_bot.ship.preflight import BaseCommit
 from council_bot.ship.questions import ask_for_a_yes, ask_questions, objections, only_a_yes_is_new
 from council_bot.ship.runs import record_requirement
 from council_bot.work.context import RunContext
-from council_bot.work.copies import Copies
 from council_bot.work.requirements import requirement_of
 from council_bot.work.runners import copies_of_commit
 from council_bot.work.running import postpone_if_blocked, watched
@@ -72,31 +72,19 @@ class Builder:
 
     context: RunContext
     run: Run
-    shipment: Shipment
     base: BaseCommit
-    draft: Draft  # with the run's edits so far
     report: Callable[[], Awaitable[None]]  # saves the run too
 
     def __post_init__(self) -> None:
-        services = self.context.services.in_repository(self.base.repo)
-        config, settings, mask = services.config, self.base.council.auto_fix, services.masker.mask
-        copies = _copies(self.context, self.base)
-        self._checks = Checks(
-            self.draft, copies, settings.checks, mask, commands_for=settings.checks_for
-        )
-        self._requirement = requirement_of(self.context)
+        context, run = self.context, self.run
+        self.shipment, self.draft = run.the_shipment, draft_on(context, self.base, run.patch.edits)
+        self._checks = Checks(self.draft, self.base.council.auto_fix.checks)
+        self._evidence = Evidence(self._checks)
+        self._requirement = requirement_of(context)
         self.shipment.unread = list(self._requirement.unread)
-        self._evidence = Evidence(self.draft, self._checks, building=True)
-        self._editor = Editor(
-            self.draft,
-            self._checks,
-            services.conversations(self.run, self.context.guard, build=self.context.the_ticket.id),
-            self.base.council.model,
-            config.limits.context_tokens,
-            self._material(),
-            services.syntax,
-            images=self._requirement.images,
-        )
+        services, ticket = self.draft.services, context.the_ticket
+        conversations = services.conversations(run, context.guard, build=ticket.id)
+        self._editor = Editor(self.draft, conversations, self._material(), self._requirement.images)
 
     async def build(self) -> None:
         """Take steps until the last phase is over. Raises `Waiting` when it needs a person."""
@@ -121,10 +109,7 @@ class Builder:
         if shipment.phase in ("build", "pre-done") and await watched(context, self._needs_rework()):
             return
         if shipment.phase != "build":
-            ticket, images = self._for_the_council(), self._requirement.images
-            await checkpoint(
-                context, self.run, self.shipment, self.base.council, self.draft, ticket, images
-            )
+            await checkpoint(context, self.run, self.draft, self._for_the_council())
         self._finish_step()
 
     def _take_account(self, done: Done) -> None:
@@ -154,21 +139,22 @@ class Builder:
             record_requirement(shipment, self._requirement)
         advice = [_risk_line(risk) for risk in shipment.risks if risk.level != "high"]
         sections = {
-            "The plan so far": shipment.plan,
-            "Lesser risks to keep in mind": "\n".join(advice),
-            "Files that you have changed": "\n".join(sorted(self._changed_before_this_step())),
-            "What you listed as not done": "\n".join(shipment.account.not_done),
-            "Instructions from the person who asked for the build": "\n".join(
-                shipment.instructions
-            ),
-            "To see to now": shipment.feedback,
+            "The plan so far": [shipment.plan],
+            "Lesser risks to keep in mind": advice,
+            "Files that you have changed": sorted(self._changed_before_this_step()),
+            "What you listed as not done": shipment.account.not_done,
+            "Instructions from the person who asked for the build": shipment.instructions,
+            "To see to now": [shipment.feedback],
         }
+        texts = {title: "\n".join(lines) for title, lines in sections.items()}
         again = _REPLAN if shipment.phase == "plan" else MEND
         task = [_TASKS.get(shipment.phase, ""), again if shipment.feedback else ""]
         task += [_ACCOUNT if shipment.phase in ("build", "pre-done") else "", self._its_part()]
-        task += [f"{title}:\n{quoted(text)}" for title, text in sections.items() if text]
+        task += [f"{title}:\n{quoted(text)}" for title, text in texts.items() if text]
         text, may_edit = "\n".join(filter(None, task)), shipment.phase != "plan"
-        answer = await self._editor.work(self._key, "builder", text, may_edit=may_edit)
+        answer = await self._editor.work(
+            self._key, "builder", text, self._checks, may_edit=may_edit
+        )
         if isinstance(answer, Failure):
             postpone_if_blocked(self.context, self.run)
             raise CouncilError(f"The Builder could not continue. {answer.why}")
@@ -194,7 +180,7 @@ class Builder:
         """What is wrong with the work so far, and the output of the checks that show it."""
         if not self.draft.changes:
             return "No file has been changed.", ""
-        if why := self.draft.why_unparsable(self.context.services.syntax, {}):
+        if why := self.draft.why_unparsable({}):
             return why, ""
         if command := self.base.council.auto_fix.format:
             edits = await self._checks.format_by_edits(command)
@@ -219,10 +205,8 @@ class Builder:
         feedback = "\n".join(["Resolve each high risk.", *map(_risk_line, risks)])
         if shipment.tries >= MAX_RISK_FIXES:
             shipment.tries, shipment.feedback = 0, feedback
-            question = (
-                f"This high risk remains after {MAX_RISK_FIXES} attempts. What should be done?"
-            )
-            self._ask([f"{question}\n{_risk_line(risk)}" for risk in risks])
+            stays = f"This high risk remains after {MAX_RISK_FIXES} attempts. What should be done?"
+            self._ask([f"{stays}\n{_risk_line(risk)}" for risk in risks])
         shipment.tries += 1
         return self._next_step(feedback)
 
@@ -259,11 +243,11 @@ class Builder:
             f"This work is only the part that belongs in {self.base.repo.name}."
         )
 
-    def _for_the_council(self) -> str:
+    def _for_the_council(self) -> Requirement:
         shipment = self.shipment
         asked = [f"Instructions for the build: {text}" for text in shipment.instructions]
         parts = [self._requirement.text, *shipment.answers, *asked, self._its_part()]
-        return "\n\n".join(filter(None, parts))
+        return replace(self._requirement, text="\n\n".join(filter(None, parts)))
 
     def _material(self) -> str:
         services = self.context.services
@@ -289,26 +273,12 @@ def draft_on(
     context: RunContext, base: BaseCommit, edits: Mapping[str, Mapping[str, Edit]]
 ) -> Draft:
     """The base, with the edits so far."""
-    council = base.council
-    draft = Draft(
-        base.files,
-        _copies(context, base).check_paths,
-        context.services.masker,
-        council.auto_fix,
-        building=True,
-        rule_files=council.rule_files,
-        excluded=council.excludes,
-    )
+    services, excluded = context.services.in_repository(base.repo), base.council.excludes
+    origin = f"{base.repo.url.lower()} {base.branch}"
+    copies = copies_of_commit(services, base.files, origin, excluded)
+    draft = Draft(services, base.council, base.files, copies, excluded, building=True)
     draft.replay(edits.values())
     return draft
-
-
-def _copies(context: RunContext, base: BaseCommit) -> Copies:
-    services, origin = (
-        context.services.in_repository(base.repo),
-        f"{base.repo.url.lower()} {base.branch}",
-    )
-    return copies_of_commit(services, base.files, origin, base.council.excludes)
 
 
 def _risk_line(risk: Risk) -> str:

@@ -12,15 +12,9 @@ from council_bot.domain.shipment import Part, Shipment, Waiting
 from council_bot.errors import ConfigError, CouncilError
 from council_bot.fix.commit import Committer
 from council_bot.reports.text import marker_of
-from council_bot.ship import report
+from council_bot.ship import preflight, report
 from council_bot.ship.builder import Builder, draft_on
-from council_bot.ship.preflight import (
-    NEEDS_A_MODEL,
-    BaseCommit,
-    load_base,
-    repository_for,
-    why_closed,
-)
+from council_bot.ship.preflight import BaseCommit, load_base, repository_for, why_closed
 from council_bot.ship.questions import collect_answers, replies_to_plan
 from council_bot.ship.runs import requirements_digest
 from council_bot.work.context import RunContext
@@ -79,7 +73,7 @@ class Build:
         if shipment.plan_shown:
             replies_to_plan(context, shipment)  # so that waiting needs no copy of the repository
         if context.services.model is None:
-            raise ConfigError(NEEDS_A_MODEL)
+            raise ConfigError(preflight.NEEDS_A_MODEL)
         while all(part.repository != shipment.repository for part in shipment.parts):
             await self._build_part()
             if shipment.upcoming:
@@ -107,16 +101,15 @@ class Build:
         context, run, shipment = self.context, self.run, self.shipment
         repo = repository_for(context, shipment.repository)
         base = load_base(context, repo, shipment.base_branch, run.base)
-        draft = draft_on(context, base, run.patch.edits)
-        await Builder(context, run, shipment, base, draft, self.report).build()
-        diff = draft.diff()
+        builder = Builder(context, run, base, self.report)
+        await builder.build()
         shipment.parts.append(
             Part(
                 repository=shipment.repository or repo.url,
                 base_branch=base.branch,
                 base=base.commit,
                 edits=run.patch.edits,
-                diff=diff,
+                diff=builder.draft.diff(),
                 plan=shipment.plan,
                 account=shipment.account,
                 risks=shipment.risks[sum(len(part.risks) for part in shipment.parts) :],
@@ -176,10 +169,10 @@ class Build:
                 account = part.account
                 left_out = [f"Not done: {item}" for item in account.not_done]
                 title = account.title or context.the_ticket.summary
-                what = Description(
-                    title, [*filter(None, [account.on_tests]), *account.built, *left_out]
+                body = [*filter(None, [account.on_tests]), *account.built, *left_out]
+                commit = committer.commit(
+                    base.remote, base.commit, changes, Description(title, body)
                 )
-                commit = committer.commit(base.remote, base.commit, changes, what)
                 context.guard.write(git.push, base.remote, commit, branch, None)
             if commit:
                 if branch != first:

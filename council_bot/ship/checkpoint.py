@@ -7,9 +7,9 @@ from council_bot.ask.consult import as_material, consult, consultation_plan
 from council_bot.config.council import Council
 from council_bot.council.material import quoted
 from council_bot.council.plan import covers
-from council_bot.domain.model_call import Image
 from council_bot.domain.run import Advice, Consultation, Plan, Run
 from council_bot.domain.shipment import Risk, Shipment
+from council_bot.domain.ticket import Requirement
 from council_bot.errors import CouncilError, TooLarge
 from council_bot.fix.draft import Draft
 from council_bot.members.catalogue import Catalogue
@@ -30,20 +30,12 @@ You rated this a high risk before. Give critical again only if it still stands, 
 it is now:"""
 
 
-async def checkpoint(
-    context: RunContext,
-    ship: Run,
-    shipment: Shipment,
-    council: Council,
-    draft: Draft,
-    ticket_text: str,
-    images: Sequence[Image],
-) -> None:
+async def checkpoint(context: RunContext, ship: Run, draft: Draft, wanted: Requirement) -> None:
     """Record the risks. While a high one is open, only those who raised one are asked."""
-    services, plan = context.services, _plan(council, shipment, draft.changes)
-    if plan is None:
+    services, shipment = context.services, ship.the_shipment
+    if not (plan := _plan(draft.council, shipment, draft.changes)):
         return
-    shared = _material(context, [ticket_text, f"The plan:\n{shipment.plan}", draft.diff()])
+    shared = _material(context, [wanted.text, f"The plan:\n{shipment.plan}", draft.diff()])
     name = f"{ship.id}-{shipment.step}"
     question = f"{ship.target}, {shipment.phase} checkpoint. The plan:\n{shipment.plan}"
     run = services.sound_run(name) or context.new_run(kind="consult", target=ship.target)
@@ -54,7 +46,7 @@ async def checkpoint(
     with running(context, run):
         try:
             asking = consult(
-                services, run.plan, conversations, draft.source(), shared, tasks, images
+                services, run.plan, conversations, draft.source(), shared, tasks, wanted.images
             )
             asked.advice = await watched(context, asking)
         finally:
@@ -106,11 +98,8 @@ def _require_answers(run: Run, shipment: Shipment) -> None:
     unanswered = {advice.member: advice.concern for advice in run.advice if advice.risk is None}
     causes = {e.role: e.failure.cause for e in run.exchanges.values() if e.failure}
     tolerated = not shipment.open_risks and 2 * len(unanswered) < len(run.advice)
-    missed = [
-        member
-        for member in unanswered
-        if not tolerated or causes.get(member) in (None, "run_budget", "day_budget")
-    ]
+    never = (None, "run_budget", "day_budget")
+    missed = [member for member in unanswered if not tolerated or causes.get(member) in never]
     if not missed:
         return
     for exchange in run.exchanges.values():

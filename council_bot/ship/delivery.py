@@ -14,20 +14,11 @@ from council_bot.fix.pull_requests import Iteration
 from council_bot.fix.round import inputs_for
 from council_bot.fix.tasks import RED_CI, Task, is_settled
 from council_bot.review.publishing import ReviewResult
-from council_bot.review.pull import check_out, remote_of
 from council_bot.review.siblings import update_sibling_lists
 from council_bot.review.statuses import retargeted, withdraw_approval, withdraw_verdicts
+from council_bot.ship import merging
 from council_bot.ship import report as shipping
 from council_bot.ship.building import was_built
-from council_bot.ship.merging import (
-    former_parent,
-    merge,
-    merged_parents,
-    next_to_merge,
-    require_no_rebase,
-    retarget,
-    undated_approvers,
-)
 from council_bot.ship.runs import record_requirement
 from council_bot.work.requirements import requirement_of
 from council_bot.work.subject import LinkedPulls
@@ -78,8 +69,8 @@ class Delivery(Iteration):
 
     async def merge(self, now: LinkedPulls) -> bool:
         """Merge the approved pull requests whose turn it is. False if some of a stack are left."""
-        keys = {pull.ref.key for pull in next_to_merge(self.context, now)}
-        merge(self.context, self.shipment, self.linked.ready, keys)
+        keys = {pull.ref.key for pull in merging.next_to_merge(self.context, now)}
+        merging.merge(self.context, self.shipment, self.linked.ready, keys)
         for pull in [pull for pull in self.linked.ready if pull.ref.key in keys]:
             self.linked.found[pull.ref.key] = pull.model_copy(update={"state": "merged"})
             self.shipment.merged_pulls.append(pull.ref.key)
@@ -107,16 +98,22 @@ class Delivery(Iteration):
                 withdraw_approval(context, pull)
         if shipment.heads:
             await update_sibling_lists(context, self.linked)
-        shipment.early_approvers = undated_approvers(context, shipment, pulls)
-        shipment.heads, shipment.waiting_for, shipment.handed_over = heads, None, False
+        self._start_waiting_anew()
+        shipment.heads = heads
+
+    def _start_waiting_anew(self) -> None:
+        shipment, pulls = self.shipment, self.linked.ready
+        shipment.early_approvers = merging.undated_approvers(self.context, shipment, pulls)
+        shipment.waiting_for, shipment.handed_over = None, False
 
     async def _retarget_children(self) -> None:
         """It goes by the forge alone, so it does not matter who merged a parent, or when."""
         context, linked = self.context, self.linked
         for pull in linked.ready if context.project.ship.merge and context.guard.writes else ():
-            if parents := merged_parents(context, linked, pull):
+            if parents := merging.merged_parents(context, linked, pull):
                 self.shipment.note(shipping.merged(parents[0]))
-                linked.found[pull.ref.key] = await retarget(context, pull, parents[-1].base_branch)
+                base = parents[-1].base_branch
+                linked.found[pull.ref.key] = await merging.retarget(context, pull, base)
                 self.on_heads(linked)
 
     async def _track_targets(self) -> None:
@@ -128,8 +125,7 @@ class Delivery(Iteration):
             await withdraw_verdicts(context, [pull])
             shipment.new_targets[pull.ref.label] = pull.base_branch
             shipment.note(shipping.retargeted(pull))
-            shipment.early_approvers = undated_approvers(context, shipment, self.linked.ready)
-            shipment.waiting_for, shipment.handed_over = None, False
+            self._start_waiting_anew()
 
     async def move_to_review(self) -> None:
         """Once for each verdict, so that a ticket that has moved on is not pulled back."""
@@ -171,11 +167,9 @@ class Delivery(Iteration):
 
     async def _update(self, pull: PullRequest, task: Task) -> None:
         context = self.context
-        rounds = [r for r in context.own_rounds(pull.ref) if task.id in r.exchanges]
-        if any(
-            run.patch.commit and (run.state == "done" or run.patch.commit == pull.head)
-            for run in rounds
-        ):
+        rounds = context.own_rounds(pull.ref)
+        pushed = (run for run in rounds if run.patch.commit and task.id in run.exchanges)
+        if any(run.state == "done" or run.patch.commit == pull.head for run in pushed):
             return  # an earlier worker has pushed it
         if await self.round(inputs_for(context, pull), [task]):
             withdraw_approval(context, pull)
@@ -212,7 +206,7 @@ class Delivery(Iteration):
         """A new target keeps the commit's old CI results, so CI gets one poll to replace them."""
         context, shipment, services = self.context, self.shipment, self.context.services
         reviews = (context.latest_review(p.ref) for p in retargeted(context, self.linked.ready))
-        if not any(former_parent(self.linked, run) for run in reviews):
+        if not any(merging.former_parent(self.linked, run) for run in reviews):
             return False
         if shipment.waiting_for != "CI" or shipment.waiting_since is None:
             return True
@@ -220,17 +214,9 @@ class Delivery(Iteration):
         return waited < services.config.service.poll_seconds
 
     def _ci(self, pull: PullRequest) -> CiResult:
-        context, forges, git = self.context, self.context.services.forges, self.context.services.git
-        forge, remote = forges.of(pull.ref), remote_of(context, pull)
-        change = check_out(context, pull).change
-        tip = git.tip(remote, pull.base_branch)
-        paths = git.conflicts(remote, tip, pull.head) if tip else []
-        require_no_rebase(context, self.linked, pull, change, paths)
-        if paths:
-            raise CouncilError(
-                f"{pull.ref.label} conflicts with {pull.base_branch} in {', '.join(paths[:5])}. "
-                f"Merge {pull.base_branch} into its branch."
-            )
+        context, forges = self.context, self.context.services.forges
+        merging.require_no_conflict(context, self.linked, pull)
+        forge = forges.of(pull.ref)
         result = forge.ci(pull)
         at = f"{pull.ref.label} at {pull.head[:7]}"
         no_ci = forges.listed(context.project.ship.no_ci, forge.url, pull.ref.repository)

@@ -11,13 +11,8 @@ from council_bot.domain.run import Run
 from council_bot.domain.shipment import Shipment, Waiting
 from council_bot.errors import ConfigError, CouncilError, NotFound, Refused, Unavailable
 from council_bot.reports import words
-from council_bot.review.pull import remote_of
-from council_bot.review.statuses import (
-    queue_key,
-    set_commit_status,
-    statuses_due,
-    withdraw_verdicts,
-)
+from council_bot.review import statuses
+from council_bot.review.pull import check_out, remote_of
 from council_bot.ship import report
 from council_bot.ship.building import was_built
 from council_bot.work.context import RunContext
@@ -89,9 +84,9 @@ def _merge_or_enqueue(context: RunContext, shipment: Shipment, pull: PullRequest
         shipment.enqueued.append(which)
         where = "back in" if pull.ref.label in shipment.dequeued else "in"
         shipment.note(f"{pull.ref.label} is {where} the merge queue at {words.short(pull.head)}.")
-        services.state.remember(queue_key(repository), "1")
+        services.state.remember(statuses.queue_key(repository), "1")
     # The poller does this too, but the command `ship` may run without one.
-    for status in statuses_due(services.archive, pull.base_branch, entries):
+    for status in statuses.statuses_due(services.archive, pull.base_branch, entries):
         guard.write(forge.set_queue_status, repository, *status)
     return False
 
@@ -158,9 +153,8 @@ def undated_approvers(
     context: RunContext, shipment: Shipment, pulls: Sequence[PullRequest]
 ) -> list[str]:
     """Those who approve now, on a forge that does not say of which commit."""
-    return sorted(
-        name for pull in pulls for name in _undated(pull, _opinions(context, shipment, pull))
-    )
+    by_pull = (_undated(pull, _opinions(context, shipment, pull)) for pull in pulls)
+    return sorted(name for names in by_pull for name in names)
 
 
 def _opinions(context: RunContext, shipment: Shipment, pull: PullRequest) -> list[Opinion]:
@@ -273,11 +267,13 @@ def former_parent(linked: LinkedPulls, run: Run | None) -> PullRequest | None:
 async def retarget(context: RunContext, pull: PullRequest, base: str) -> PullRequest:
     """The verdict goes first, so that it never stands for a target that it was not given for."""
     forge, context = context.services.forges.of(pull.ref), context.pinned_to([])
-    await withdraw_verdicts(context, [pull.model_copy(update={"base_branch": base})])
+    await statuses.withdraw_verdicts(context, [pull.model_copy(update={"base_branch": base})])
     try:
         await with_retries(lambda: context.guard.write(forge.retarget, pull, base))
     except Refused as error:
-        set_commit_status(context, pull, "error", f"Its target could not be changed to {base}.")
+        statuses.set_commit_status(
+            context, pull, "error", f"Its target could not be changed to {base}."
+        )
         raise CouncilError(
             f"The forge would not change the target of {pull.ref.label} to {base}. "
             f"Change it yourself.\n{error}"
@@ -303,29 +299,28 @@ def _stacked_on(context: RunContext, linked: LinkedPulls, pull: PullRequest) -> 
     return next((other for other in others if is_stacked_on(pull, other)), None)
 
 
-def require_no_rebase(
-    context: RunContext,
-    linked: LinkedPulls,
-    pull: PullRequest,
-    change: Change,
-    conflicts: list[str],
-) -> None:
-    """A squash or a rebase gives the parent new commits, while its child still has the old ones.
+def require_no_conflict(context: RunContext, linked: LinkedPulls, pull: PullRequest) -> None:
+    """Raise if it conflicts with its target, or has to be rebased.
+
+    A squash or a rebase gives the parent new commits, while its child still has the old ones.
 
     Git then sees a conflict where the child edits the parent's lines. Worse, where the child takes
     an edit of the parent back, git sees nothing, and the merge keeps that edit.
     """
-    base, target = change.base, pull.base_branch
-    if not (base and (found := _old_parent(context, linked, pull, base))):
+    git, remote, target = context.services.git, remote_of(context, pull), pull.base_branch
+    change, tip = check_out(context, pull).change, git.tip(remote, target)
+    conflicts = ", ".join(git.conflicts(remote, tip, pull.head)[:PATHS_SHOWN]) if tip else ""
+    problem = f"conflicts with {target} in {conflicts}"
+    if not (change.base and (found := _old_parent(context, linked, pull, change.base))):
+        if conflicts:
+            raise CouncilError(f"{pull.ref.label} {problem}. Merge {target} into its branch.")
         return
     parent, parent_head = found
-    if conflicts:
-        problem = f"conflicts with {target} in {', '.join(conflicts[:PATHS_SHOWN])}"
-    elif paths := _taken_back(context, pull, change, base, parent_head):
+    if not conflicts:
+        if not (paths := _taken_back(context, pull, change, change.base, parent_head)):
+            return
         problem = f"would lose its edits to {', '.join(paths[:PATHS_SHOWN])} in a merge"
-    else:
-        return
-    set_commit_status(context, pull, "error", f"It must be rebased onto {target}.")
+    statuses.set_commit_status(context, pull, "error", f"It must be rebased onto {target}.")
     onto, branch = quote(f"origin/{target}"), quote(pull.head_branch)
     raise CouncilError(
         f"{pull.ref.label} {problem}. The cause is that {parent.ref.label} was squashed or "

@@ -9,6 +9,7 @@ from council_bot.domain.pull_request import Dialect, PullRequest
 from council_bot.domain.run import Run
 from council_bot.domain.shipment import Awaited, Phase, Risk, Shipment
 from council_bot.domain.shipment import Part as BuiltPart
+from council_bot.fix.report import first_of
 from council_bot.reports import markdown, words
 from council_bot.reports.message import paragraph, what_next
 from council_bot.reports.outline import Item, Part, Span
@@ -111,11 +112,8 @@ def _not_done(shipment: Shipment) -> list[str]:
         for part in shipment.parts
         for item in part.account.not_done
     ]
-    if len(items) > ITEMS_SHOWN:
-        items[ITEMS_SHOWN - 1 :] = [
-            f"And {len(items) - ITEMS_SHOWN + 1} more, in the pull request."
-        ]
-    return items
+    fits = len(items) <= ITEMS_SHOWN
+    return items if fits else first_of(items, ITEMS_SHOWN - 1, ", in the pull request")
 
 
 def _list(title: str, texts: Sequence[str]) -> Part:
@@ -131,23 +129,14 @@ def description(run: Run, part: BuiltPart, dialect: Dialect, template: str) -> s
     """The body of the pull request for one repository, in its template if it has one."""
     account, ticket = part.account, f"[{run.ticket}]({run.ticket_url})"
     built = [step for summary in account.built for step in _steps(summary)]
+    checked = f"The bot ran these checks. Nobody has tried it by hand.\n\n{_bullets(part.checks)}"
+    left_out = _bullets(account.not_done) or "The Builder listed nothing as left out."
+    risks = _bullets(_risk_lines(part.risks, advice=True)) or "No risk was raised."
     sections = [
         Section("What was built", _bullets(built) or "The Builder gave no summary.", _BUILT),
-        Section(
-            "How it was checked",
-            f"The bot ran these checks. Nobody has tried it by hand.\n\n{_bullets(part.checks)}",
-            _CHECKED,
-        ),
-        Section(
-            "What was not done",
-            _bullets(account.not_done) or "The Builder listed nothing as left out.",
-            _NOT_DONE,
-        ),
-        Section(
-            "What the council caught",
-            _bullets(_risk_lines(part.risks, advice=True)) or "No risk was raised.",
-            r"\brisk",
-        ),
+        Section("How it was checked", checked, _CHECKED),
+        Section("What was not done", left_out, _NOT_DONE),
+        Section("What the council caught", risks, r"\brisk"),
     ]
     if part.plan:
         sections.append(Section("Plan", _bullets(_steps(part.plan))))
@@ -167,22 +156,17 @@ def description(run: Run, part: BuiltPart, dialect: Dialect, template: str) -> s
         opening.append("The repository's template is too long to follow.")
         template = ""
     share = (room - len(template)) // len(sections)
-    body = filled(
-        template, [each._replace(text=cut(each.text, share, _CUT, at="\n")) for each in sections]
-    )
-    return stamp_markdown(f"{' '.join(opening)}\n\n{body}", MARKER, dialect)
+    fitted = [each._replace(text=cut(each.text, share, _CUT, at="\n")) for each in sections]
+    return stamp_markdown(f"{' '.join(opening)}\n\n{filled(template, fitted)}", MARKER, dialect)
 
 
 def links(run: Run, pull: PullRequest) -> str:
     """A comment, as the first pull request is opened before the next has an address."""
-    lines = [
-        f"{number}. this one"
-        if each.ref == pull.ref
-        else f"{number}. [{markdown.inline(each.ref.label)}]({each.url})"
-        for number, each in enumerate(run.the_shipment.pulls, 1)
-    ]
-    opening = f"{run.ticket} needs all of these pull requests. They were built in this order:"
-    return "\n".join([opening, "", *lines])
+    lines = [f"{run.ticket} needs all of these pull requests. They were built in this order:", ""]
+    for number, each in enumerate(run.the_shipment.pulls, 1):
+        link = f"[{markdown.inline(each.ref.label)}]({each.url})"
+        lines.append(f"{number}. {'this one' if each.ref == pull.ref else link}")
+    return "\n".join(lines)
 
 
 def _bullets(items: Iterable[str]) -> str:
@@ -200,9 +184,8 @@ def failed_build(run: Run, tries: int, what: str, output: str) -> str:
     if output:
         text = " ".join(word for word in output.split() if len(word) < 4 or word.strip("-=_"))
         lines.append(f"The output ends with: {text[-OUTPUT_CHARS:]}")
-    lines += [
-        f"The Builder was refused an edit. {why}" for why in run.patch.refused[-REFUSALS_SHOWN:]
-    ]
+    refused = run.patch.refused[-REFUSALS_SHOWN:]
+    lines += [f"The Builder was refused an edit. {why}" for why in refused]
     if said := run.the_shipment.account.last_words:
         lines.append(f"The Builder says: {clip(said, None)}")
     return "\n".join(lines)
@@ -234,9 +217,7 @@ def _steps(text: str) -> list[str]:
 
 def _risk_lines(raised: Sequence[Risk], *, advice: bool) -> list[str]:
     risks = sorted(raised, key=lambda risk: ("high", "medium", "low").index(risk.level))
-    more = len(risks) - RISKS_SHOWN
-    shown = [_risk(risk, advice) for risk in risks[:RISKS_SHOWN]]
-    return [*shown, *([f"And {more} more, in the history."] if more > 0 else [])]
+    return first_of([_risk(risk, advice) for risk in risks], RISKS_SHOWN, ", in the history")
 
 
 def _risk(risk: Risk, advice: bool) -> str:

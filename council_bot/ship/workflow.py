@@ -13,17 +13,9 @@ from council_bot.reports.layout import verdict_comment
 from council_bot.reports.outline import Outline
 from council_bot.review.publishing import ReviewResult, publish_ticket, update_steps
 from council_bot.review.siblings import update_sibling_lists
-from council_bot.ship import report
+from council_bot.ship import merging, report
 from council_bot.ship.building import Build
 from council_bot.ship.delivery import Delivery
-from council_bot.ship.merging import (
-    lacks_approval,
-    leave_queues,
-    move_merged_ticket,
-    recall_merged,
-    require_complete_merge,
-    targets,
-)
 from council_bot.ship.preflight import preflight
 from council_bot.work.context import RunContext
 from council_bot.work.place import TicketPlace
@@ -111,12 +103,7 @@ class ShipWorkflow:
             await update_sibling_lists(self.context, linked)
             return
         with Subject.leased(self.context, linked) as subject:
-            context = subject.context
-            await self._deliver(
-                Delivery(
-                    context, linked, (), self.on_heads, shipment=shipment, report=self._progress
-                )
-            )
+            await self._deliver(subject.context, linked)
 
     def _preflight(self, build: Build) -> None:
         linked = self.find()
@@ -131,12 +118,13 @@ class ShipWorkflow:
             self.shipment.unread = list(requirement_of(self.context).unread)
         self._save()
 
-    async def _deliver(self, delivery: Delivery) -> None:
-        context, shipment, pulls = delivery.context, self.shipment, delivery.linked
+    async def _deliver(self, context: RunContext, linked: LinkedPulls) -> None:
+        shipment, progress = self.shipment, self._progress
+        delivery = Delivery(context, linked, self.on_heads, shipment=shipment, report=progress)
         await delivery.track_heads()
-        awaited = shipment.waiting_for
-        if awaited == "a person's approval" and lacks_approval(context, shipment, pulls.ready):
-            raise Waiting(awaited)
+        awaits_approval = shipment.waiting_for == "a person's approval"
+        if awaits_approval and merging.lacks_approval(context, shipment, linked.ready):
+            raise Waiting("a person's approval")
         self.result = result = await delivery.run()
         decision = result.outcome.decision
         if decision not in _NOT_PASSED:
@@ -161,7 +149,7 @@ class ShipWorkflow:
         context, approved = delivery.context, delivery.linked
         self.shipment.phase = "merge"
         linked = self._linked()  # the review took time, in which the ticket may have grown
-        require_complete_merge(context, linked)
+        merging.require_complete_merge(context, linked)
         if {pull.ref.key for pull in linked.ready} - {pull.ref.key for pull in approved.ready}:
             raise HeadMoved("The ticket has a pull request that was not reviewed.")
         self._save()  # whoever continues must know a merged parent, to retarget its child
@@ -171,9 +159,10 @@ class ShipWorkflow:
         await self._note_merged(linked)
 
     async def _note_merged(self, linked: LinkedPulls) -> None:
-        self.shipment.merged, self.shipment.base_branch = True, " and ".join(targets(linked))
+        self.shipment.merged = True
+        self.shipment.base_branch = " and ".join(merging.targets(linked))
         try:
-            if status := await move_merged_ticket(self.context, linked):
+            if status := await merging.move_merged_ticket(self.context, linked):
                 self.shipment.note(f"Moved the ticket to {status}.")
         except (ConfigError, Refused) as error:
             self.shipment.note(f"The ticket is merged, but it was not moved.\n{error}")
@@ -185,7 +174,7 @@ class ShipWorkflow:
             linked.matched_in.pop(own.ref, None)
             if own.ref.key not in linked.found:
                 linked.add(self.context.services.forges.of(own.ref).pull(own.ref))
-        recall_merged(self.context, self.shipment, linked)
+        merging.recall_merged(self.context, self.shipment, linked)
         return linked
 
     async def _handle_no_ready_pull(self, linked: LinkedPulls) -> None:
@@ -201,7 +190,7 @@ class ShipWorkflow:
                 raise ConfigError(f"{pull.ref.label} was closed without a merge.")
             shipment.note(report.merged(pull))
         shipment.phase = "merge"
-        require_complete_merge(self.context, linked)
+        merging.require_complete_merge(self.context, linked)
         await self._note_merged(linked)
 
     async def _progress(self) -> None:
@@ -231,7 +220,7 @@ class ShipWorkflow:
     async def _end(self, state: RunState, error: str | None = None) -> None:
         """The comment first: a worker that dies in between then comes back to write it."""
         if state != "done":
-            leave_queues(self.context, self.shipment)
+            merging.leave_queues(self.context, self.shipment)
         self.shipment.waiting_for = None
         decision = self.result.outcome.decision if self.result else "approved"
         self.shipment.held = decision != "approved" and state != "cancelled"

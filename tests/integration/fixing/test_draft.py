@@ -2,13 +2,14 @@ import base64
 import json
 import os
 import random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from council_bot.change.source import MASK
-from council_bot.config.council import AutoFix
+from council_bot.config.council import AutoFix, Council
 from council_bot.domain.shipment import Edit
 from council_bot.errors import Refused
 from council_bot.fix.draft import Draft
@@ -42,7 +43,9 @@ def draft_of(repo, loaded_rules):
         repo.commit(files)
         head = local_checkout(repo.path, changed_only=False, diff_base=None).checkout.head
         masker = Wiring(os.environ).loading_scanner.result()
-        return Draft(head, head.check_edits, masker, settings, **options)
+        services = SimpleNamespace(masker=masker, syntax=None)
+        copies = SimpleNamespace(check_paths=head.check_edits)
+        return Draft(services, Council(auto_fix=settings), head, copies, **options)
 
     return make
 

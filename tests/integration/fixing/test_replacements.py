@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -149,7 +150,7 @@ def test_auto_fix_with_no_checks_keeps_the_file_parsable(council_bot, repo, mode
 def test_a_fix_keeps_the_encoding_the_mark_and_the_line_endings(opened, codec, changes):
     subject, local = opened({"a.ps1": "\ufeff上\r\nb\r\n".encode(codec)})
     head = local.checkout.head
-    draft = Draft(head, head.check_edits, subject.services.masker, AutoFix())
+    draft = Draft(subject.services, Council(), head, SimpleNamespace(check_paths=head.check_edits))
     for change in changes:
         draft.apply(Edit(path="a.ps1", **change))
     with pytest.raises(Refused, match="A secret cannot"):

@@ -192,7 +192,7 @@ def test_in_a_terminal_a_merged_parent_is_known_without_a_link(shop, council_bot
     monkeypatch.setattr(shop.jira, "link_pull", lambda key, url: None)
     first, second = two(shop)
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr("council_bot.ship.delivery.retarget", Mock(side_effect=Killed))
+        patch.setattr("council_bot.ship.merging.retarget", Mock(side_effect=Killed))
         council_bot("ship", KEY)
     assert (first.merged, second.base) == (True, "first")
     result = council_bot("ship", "--resume", shop.run.id)
