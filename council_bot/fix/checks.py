@@ -13,9 +13,10 @@ from council_bot.errors import Refused, TooLarge
 from council_bot.fix.draft import Changes, Draft
 from council_bot.fix.tests import CheckResult, Outcomes, is_broken
 from council_bot.llm.tool import Runner
-from council_bot.work.copies import Ended, Sandbox, SandboxFailed, SetupFailed
+from council_bot.work.copies import Ended, SandboxFailed, SetupFailed
 from council_bot.work.ecosystems import REPORT, runner_for, script_for
 from council_bot.work.outcomes import read_report, with_reports
+from council_bot.work.review_input import ReviewInput
 
 FILES = "{files}"
 OUTPUT_CHARS = 4_000
@@ -158,11 +159,11 @@ class Checks:
         return CheckResult(command, ended.code == 0, self._mask(output), tests if report else None)
 
 
-def why_no_checks(commands: Sequence[str], sandbox: Sandbox) -> str | None:
+def why_no_checks(inputs: ReviewInput) -> str | None:
     """Why a fix cannot be tested, or None if it can."""
-    if not commands:
+    if not inputs.council.auto_fix.all_checks:
         return f"The fix is untested, because {NO_CHECKS}."
-    return sandbox.unusable()
+    return inputs.services.sandbox.unusable()
 
 
 def failure_text(result: CheckResult, size: int = OUTPUT_CHARS) -> str:

@@ -85,13 +85,26 @@ def commit_fixes(context: RunContext, inputs: PullInput, run: Run, edits: Change
     tip = context.services.git.tip(remote, pull.head_branch)
     if tip and (pushed := committer.own_commit(remote, pull.head, tip)):
         return pushed
-    what = _description(run, _findings(context, pull, run), edits)
-    return committer.commit(remote, pull.head, edits, what, _trailers(run))
+    reviews = (each for each in context.runs_of(pull.ref) if each.head == run.head)
+    findings = next((each.verdict.findings for each in reviews if each.verdict), [])
+    what = _description(run, {finding.id: finding for finding in findings}, edits)
+    ids = [fix.finding for fix in _applied(run) if _has_id(fix)]  # three to a line, to be short
+    trailers = [f"Resolves: {', '.join(ids[at : at + 3])}" for at in range(0, len(ids), 3)]
+    return committer.commit(remote, pull.head, edits, what, trailers)
 
 
 def announce_fixes(context: RunContext, pull: PullRequest, run: Run) -> None:
     """The push has happened, so neither the new head nor a cancellation stops this."""
-    text = markdown.write([_comment(run)], folds=False)
+    fixes = _applied(run)
+    lines: list[Line] = [[run.patch.on_tests]] if run.patch.on_tests else []
+    for fix in fixes[:FIXES_SHOWN]:
+        name: Line = [Span(fix.finding, "code"), " "] if _has_id(fix) else []
+        lines.append([*name, report.as_sentence(fix.why)])
+    if len(fixes) > FIXES_SHOWN:
+        lines.append([f"And {len(fixes) - FIXES_SHOWN} more."])
+    lines += [[clip(line, report.LINE_CHARS)] for line in report.not_done(fixes)]
+    lines += [[line] for line in report.details(run, without=fixes)]
+    text = markdown.write([Part(report.headline(run), list(map(Item, lines)))], folds=False)
     comment_once(context.for_final_notice(), pull, f"fixed-{run.id}", text)
 
 
@@ -117,24 +130,6 @@ def _description(run: Run, findings: Mapping[str, Finding], paths: Collection[st
     return Description(title, [*filter(None, body)], "feat" if updating else "fix")
 
 
-def _trailers(run: Run) -> list[str]:
-    ids, each = [fix.finding for fix in _applied(run) if _has_id(fix)], 3  # for short lines
-    return [f"Resolves: {', '.join(ids[at : at + each])}" for at in range(0, len(ids), each)]
-
-
-def _comment(run: Run) -> Part:
-    fixes = _applied(run)
-    lines: list[Line] = [[run.patch.on_tests]] if run.patch.on_tests else []
-    for fix in fixes[:FIXES_SHOWN]:
-        name: Line = [Span(fix.finding, "code"), " "] if _has_id(fix) else []
-        lines.append([*name, report.as_sentence(fix.why)])
-    if len(fixes) > FIXES_SHOWN:
-        lines.append([f"And {len(fixes) - FIXES_SHOWN} more."])
-    lines += [[clip(line, report.LINE_CHARS)] for line in report.not_done(fixes)]
-    lines += [[line] for line in report.details(run, without=fixes)]
-    return Part(report.headline(run), [Item(line) for line in lines])
-
-
 def _paragraph(fix: Fix, findings: Mapping[str, Finding], subject: str) -> str:
     """The problem, and what was changed for it unless the subject says that."""
     texts = [fix.why.removesuffix(report.as_sentence(subject))]
@@ -142,13 +137,6 @@ def _paragraph(fix: Fix, findings: Mapping[str, Finding], subject: str) -> str:
         place = f" in {finding.file}" if finding.file else ""
         texts.insert(0, f"The review found a problem{place}: {finding.content}")
     return " ".join(filter(None, map(report.as_sentence, texts)))
-
-
-def _findings(context: RunContext, pull: PullRequest, run: Run) -> dict[str, Finding]:
-    """By id, from the review that the round began from."""
-    reviews = (each for each in context.runs_of(pull.ref) if each.head == run.head)
-    findings = next((each.verdict.findings for each in reviews if each.verdict), [])
-    return {finding.id: finding for finding in findings}
 
 
 def _applied(run: Run) -> list[Fix]:

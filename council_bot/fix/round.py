@@ -33,9 +33,7 @@ async def fix_round(
     """The run has a `commit` only if that was pushed. The caller holds the pull request's lease."""
     pull = inputs.pull
     context = context.pinned_to([pull])
-    begun = (
-        run for run in context.own_rounds(pull.ref) if run.head == pull.head and _is_for(run, tasks)
-    )
+    begun = (r for r in context.own_rounds(pull.ref) if r.head == pull.head and _is_for(r, tasks))
     run = next(begun, None) or context.new_run(
         kind="iterate", target=pull.url, pull=pull, head=pull.head, options=context.options or {}
     )
@@ -164,7 +162,7 @@ def _why_no_push(context: RunContext, inputs: PullInput) -> list[str]:
     """Each reason why the bot cannot push, with its remedy."""
     pull = inputs.pull
     forge, name = context.services.forges.of(pull.ref), pull.ref.repository
-    reasons = [why_no_checks(inputs.council.auto_fix.all_checks, inputs.services.sandbox)]
+    reasons = [why_no_checks(inputs)]
     if pull.fork:
         reasons.append(f"Its branch is in the fork {pull.fork}. Open it from a branch of {name}.")
     elif forge.is_protected(name, pull.head_branch):

@@ -1,7 +1,7 @@
 """Making a round's fixes. One that fails goes back to the fixer once, and is then left out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from council_bot.change.repository import Repository
 from council_bot.council.material import quoted
@@ -18,7 +18,6 @@ from council_bot.fix.evidence import Evidence, files_of_tests, what_failed
 from council_bot.fix.prompts import Background, material
 from council_bot.fix.report import as_sentence, on_changed_tests
 from council_bot.fix.tasks import POSTPONED, Task
-from council_bot.llm.tool import Runner
 from council_bot.work.copies import SetupFailed
 from council_bot.work.review_input import ReviewInput
 from council_bot.work.runners import copies_of
@@ -216,9 +215,45 @@ class FixRunner:
 
     async def _settle(self) -> None:
         """Leave in the draft only fixes that pass the checks and their proofs together."""
-        finder = FaultFinder(self.draft, self.checks, self.commands)
-        while fault := await finder.first(self._replay()):
+        self._passed: list[Changes] = []
+        while fault := await self._first_fault(self._replay()):
             await self._handle(fault)
+
+    async def _first_fault(self, steps: Sequence[Step]) -> Fault | None:
+        """The first step that breaks a check or fails its proof. A failed check is bisected."""
+        if not steps:
+            return None
+        fault = await self._failed_check(steps[-1])
+        if fault is None:
+            return await self._failed_proof(steps)
+        good = max((n for n, step in enumerate(steps) if step.after in self._passed), default=-1)
+        bad = len(steps) - 1
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            if earlier := await self._failed_check(steps[middle]):
+                bad, fault = middle, earlier
+            else:
+                good = middle
+        return fault
+
+    async def _failed_check(self, step: Step) -> Fault | None:
+        if self.checks is None:
+            return None
+        self.draft.changes = step.after
+        results = await (self.checks.now() if step.fix.kind == "ci" else self.checks.broken())
+        if failed := next((result for result in results if not result.passed), None):
+            output = failed.output.strip() or "it printed nothing"
+            return Fault(step, f"{await what_failed(self.checks, failed)}:", output)
+        self._passed.append(step.after)
+        return None
+
+    async def _failed_proof(self, steps: Sequence[Step]) -> Fault | None:
+        """One that cannot run here is no fault. The next review runs it again, and decides."""
+        for step in steps:
+            ran = step.proof and await run_on(steps[-1].after, step.proof, self.commands)
+            if ran and ran.result == "failed":
+                return Fault(step, "The proof of this finding still fails:", ran.output)
+        return None
 
     async def _ask_for_tests(self) -> None:
         """A reproduced bug should get a test in the project's suite. The fix stands without it."""
@@ -293,52 +328,6 @@ class FixRunner:
     def _about(self, fix: Fix) -> str:
         task = self._tasks.get(fix.finding)
         return f"{task.title}. " if task and task.title else ""
-
-
-@dataclass
-class FaultFinder:
-    """Finds the first of a round's fixes that breaks a check or fails its proof."""
-
-    draft: Draft
-    checks: Checks | None
-    commands: Runner | None  # runs proofs
-    _passed: list[Changes] = field(default_factory=list, init=False)
-
-    async def first(self, steps: Sequence[Step]) -> Fault | None:
-        """The checks run once for all the steps, and are bisected only if they fail."""
-        if not steps:
-            return None
-        fault = await self._failed_check(steps[-1])
-        if fault is None:
-            return await self._failed_proof(steps)
-        good = max((n for n, step in enumerate(steps) if step.after in self._passed), default=-1)
-        bad = len(steps) - 1
-        while bad - good > 1:
-            middle = (good + bad) // 2
-            if earlier := await self._failed_check(steps[middle]):
-                bad, fault = middle, earlier
-            else:
-                good = middle
-        return fault
-
-    async def _failed_check(self, step: Step) -> Fault | None:
-        if self.checks is None:
-            return None
-        self.draft.changes = step.after
-        results = await (self.checks.now() if step.fix.kind == "ci" else self.checks.broken())
-        if failed := next((result for result in results if not result.passed), None):
-            output = failed.output.strip() or "it printed nothing"
-            return Fault(step, f"{await what_failed(self.checks, failed)}:", output)
-        self._passed.append(step.after)
-        return None
-
-    async def _failed_proof(self, steps: Sequence[Step]) -> Fault | None:
-        """One that cannot run here is no fault. The next review runs it again, and decides."""
-        for step in steps:
-            ran = step.proof and await run_on(steps[-1].after, step.proof, self.commands)
-            if ran and ran.result == "failed":
-                return Fault(step, "The proof of this finding still fails:", ran.output)
-        return None
 
 
 def checks_for(inputs: ReviewInput, files: Repository) -> Checks:

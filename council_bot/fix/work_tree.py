@@ -46,8 +46,10 @@ class LocalIteration(FixLoop[ReviewInput]):
     async def review(self) -> ReviewResult:
         self._local = self.read()
         inputs, services = self._local.inputs, self._local.inputs.services
-        if not (self.reviews or self.resumed):
-            await _try_setup(self._local)
+        sets_up = services.model and services.config.checks.setup
+        if sets_up and not (self.reviews or self.resumed or why_no_checks(inputs)):
+            # A setup that fails does so now, rather than after a review has been paid for.
+            await checks_for(inputs, self._local.tree.files).set_up()
         earlier = self.resumed and self.resumed.earlier
         run = services.sound_run(earlier) if earlier else None
         run = run or services.new_run(target=self.target, options=self.options)
@@ -84,15 +86,6 @@ class LocalIteration(FixLoop[ReviewInput]):
             await fix_in_place(self._local, run, tasks, write=self.write, instruction=instruction)
         self.rounds.append(run)
         return run.patch.has("applied")
-
-
-async def _try_setup(local: LocalTarget) -> None:
-    """Raises `SetupFailed` now, rather than after a review has been paid for."""
-    inputs, services = local.inputs, local.inputs.services
-    if not (services.model and services.config.checks.setup):
-        return
-    if not why_no_checks(inputs.council.auto_fix.all_checks, services.sandbox):
-        await checks_for(inputs, local.tree.files).set_up()
 
 
 async def fix_in_place(

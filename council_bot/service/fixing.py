@@ -138,7 +138,5 @@ async def ship_ticket(job: Job) -> Reschedule | None:
         return None
     # Check less often as the wait grows, because each check costs several forge requests.
     waited = (job.now - shipment.waiting_since).total_seconds()
-    pause = max(
-        context.services.config.service.poll_seconds, min(waited / 10, LONGEST_PAUSE_SECONDS)
-    )
-    return job.later(pause, shipment.waiting_for)
+    pause = min(waited / 10, LONGEST_PAUSE_SECONDS)
+    return job.later(max(context.services.config.service.poll_seconds, pause), shipment.waiting_for)

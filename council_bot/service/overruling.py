@@ -31,7 +31,9 @@ async def dismiss(job: Job) -> None:
         raise ConfigError("Give the finding's id and a reason: /jira:dismiss F-1a2b3c by design")
     if re.fullmatch(r"(?i)(and )?`?f-[0-9a-f]{6}\b.*", " ".join(reason)):
         raise ConfigError("Dismiss one finding in each comment, because each needs its own reason.")
-    _refuse_early(job, name)
+    # The permission is checked before the acknowledgement, so that a refusal is posted only once.
+    with suppress(ConfigError):  # an unknown id is reported after any running review has ended
+        _find(job, job.latest_reviews(), name)
     await job.acknowledge()
     with job.subject() as subject:
         refs = [job.pull.ref] if job.pull else [pull.ref for pull in subject.pulls]
@@ -61,12 +63,6 @@ def _with_id(job: Job) -> list[str]:
     if not own or (given and (as_id(given[0]) == own or given[0].upper().startswith("F-"))):
         return given
     return [own, *given]
-
-
-def _refuse_early(job: Job, name: str) -> None:
-    """Check the permission before the acknowledgement, so that a refusal is posted only once."""
-    with suppress(ConfigError):  # an unknown id is reported after any running review has ended
-        _find(job, job.latest_reviews(), name)
 
 
 def _find(job: Job, runs: Sequence[Run], name: str) -> list[tuple[Run, Finding]]:
@@ -99,7 +95,11 @@ def _dismiss(job: Job, subject: Subject, run: Run, finding: Finding, reason: str
 
 
 async def override(job: Job) -> None:
-    commit, reason = _commit_and_reason(job.request.arguments)
+    given = job.request.arguments
+    first = given[0].lower().rstrip(".,:") if given else ""
+    commit = first if _COMMIT.fullmatch(first) else ""
+    if not (reason := " ".join(given[bool(commit) :])):
+        raise ConfigError("Give a reason, as in: /jira:override The outage needs this fix today.")
     if job.restricted:
         raise ConfigError(
             "The reason is in a restricted comment, and it would show on the pull request. "
@@ -112,14 +112,6 @@ async def override(job: Job) -> None:
         run, passed = _override(job, subject, pull, reason, named=bool(commit))
         if not await publish_changed(job, subject, [run], ()) or job.pull:
             await job.answer(notice("Overridden.", words.overridden(passed)))
-
-
-def _commit_and_reason(arguments: Sequence[str]) -> tuple[str, str]:
-    first = arguments[0].lower().rstrip(".,:") if arguments else ""
-    commit = first if _COMMIT.fullmatch(first) else ""
-    if not (reason := " ".join(arguments[bool(commit) :])):
-        raise ConfigError("Give a reason, as in: /jira:override The outage needs this fix today.")
-    return commit, reason
 
 
 def _choose(job: Job, pulls: Sequence[PullRequest], commit: str) -> PullRequest:

@@ -29,6 +29,7 @@ from council_bot.work.subject import LinkedPulls, Subject, own_tickets
 from council_bot.work.ticket import in_review
 
 FROM_A_FORK = "Forks are not reviewed automatically. A maintainer can comment /jira:council."
+NO_WORKER = "The review is waiting for a free worker."
 NO_TICKET = "Pull requests without a ticket are not reviewed automatically. Comment /jira:council."
 
 
@@ -98,9 +99,7 @@ async def review_without_ticket(job: PullJob) -> Reschedule | None:
             return None
         why_not = _why_not_reviewed(context, pull, tickets)
         if outdated and (why_not or job.request.lane == "commands"):
-            waiting = (
-                review_follows(context) if last else "The review is waiting for a free worker."
-            )
+            waiting = review_follows(context) if last else NO_WORKER
             set_commit_status(context, pull, "pending", why_not or waiting)
             if why_not or retargeted(context, [pull]):
                 withdraw_approval(context, pull)

@@ -131,9 +131,8 @@ async def answer_with_verdict(job: Job, runs: Sequence[Run], first: Outline = ()
 def _in_short(run: Run) -> list[Part]:
     """On a pull request, whose summary comment has the whole verdict."""
     decided = words.verdict_of(run)
-    parts = notice(
-        f"{words.DECISIONS[decided.decision]}.", clip(words.reason(decided), REASON_CHARS)
-    )
+    reason = clip(words.reason(decided), REASON_CHARS)
+    parts = notice(f"{words.DECISIONS[decided.decision]}.", reason)
     lines = [words.overridden(run.passed_by)] if run.passed_by else []
     lines += [words.DOT.join(filter(None, [words.tally(decided.findings), *words.figures(run)]))]
     return [*parts, paragraph(*([line] for line in lines))]

@@ -35,7 +35,14 @@ async def checkpoint(context: RunContext, ship: Run, draft: Draft, wanted: Requi
     services, shipment = context.services, ship.the_shipment
     if not (plan := _plan(draft.council, shipment, draft.changes)):
         return
-    shared = _material(context, [wanted.text, f"The plan:\n{shipment.plan}", draft.diff()])
+    parts = [wanted.text, f"The plan:\n{shipment.plan}", draft.diff()]
+    try:
+        shared = as_material(services, "\n\n".join(filter(None, parts)))
+    except TooLarge:
+        raise TooLarge(
+            "The ticket and its change are more than the council can read at once. "
+            "Split the ticket, or raise limits.context_tokens if the model allows it."
+        ) from None
     name = f"{ship.id}-{shipment.step}"
     question = f"{ship.target}, {shipment.phase} checkpoint. The plan:\n{shipment.plan}"
     run = services.sound_run(name) or context.new_run(kind="consult", target=ship.target)
@@ -73,16 +80,6 @@ def _plan(council: Council, shipment: Shipment, changed: Collection[str]) -> Pla
     names = [member.name for member in members if any(covers(member, path) for path in paths)]
     names += [risk.member for risk in shipment.risks if shipment.phase == "pre-done"]
     return consultation_plan(council, list(dict.fromkeys(names)) or [everyone.members[0].name])
-
-
-def _material(context: RunContext, parts: Sequence[str]) -> str:
-    try:
-        return as_material(context.services, "\n\n".join(filter(None, parts)))
-    except TooLarge:
-        raise TooLarge(
-            "The ticket and its change are more than the council can read at once. "
-            "Split the ticket, or raise limits.context_tokens if the model allows it."
-        ) from None
 
 
 def _task(shipment: Shipment, member: str) -> str:

@@ -43,8 +43,12 @@ def preflight(context: RunContext, linked: LinkedPulls, named: Sequence[str]) ->
     places = _places(context, linked, named, problems)
     bases = [_check_repository(context, repo, branch, problems) for repo, branch in places]
     scoped = [context.services.in_repository(repo) for repo, _ in places] or [context.services]
-    problems += filter(None, [services.sandbox.unusable() for services in scoped])
-    problems += _budget_problems(context)
+    problems += filter(None, [each.sandbox.unusable() for each in scoped])
+    services, cap = context.services, context.services.config.limits.usd_per_day
+    pays = services.model or context.flags.plan_only
+    if pays and services.spending.spent(services.clock().date()) >= cap:
+        remedy = "Ask tomorrow, or raise limits.usd_per_day."
+        problems.append(f"The day's budget of ${cap:g} is spent. {remedy}")
     to_build = {base.repo.url.lower(): base for base in bases if base and not linked.ready}
     for base in () if problems else to_build.values():
         problems += _signing_problems(context, base)
@@ -60,7 +64,11 @@ def _places(
     forges = context.services.forges
     if linked.ready:
         return [(forges.repository_of(pull.ref), pull.base_branch) for pull in linked.ready]
-    _refuse_draft_or_merged(linked)
+    if draft := next(iter(linked.drafts), None):
+        raise ConfigError(f"{draft.ref.label} is a draft. Mark it as ready, or close it.")
+    if pull := next(iter(linked.merged), None):
+        merged = f"{pull.ref.label} is merged already, into {pull.base_branch}."
+        raise ConfigError(f"{merged} Use a new ticket for more work.")
     problems += _build_problems(context, linked)
     places = []
     for name in named or [""]:
@@ -71,17 +79,6 @@ def _places(
         except ConfigError as error:
             problems.append(str(error))
     return places
-
-
-def _refuse_draft_or_merged(linked: LinkedPulls) -> None:
-    if draft := next((pull for pull in linked.found.values() if pull.state == "open"), None):
-        raise ConfigError(f"{draft.ref.label} is a draft. Mark it as ready, or close it.")
-    if linked.merged:
-        pull = linked.merged[0]
-        raise ConfigError(
-            f"{pull.ref.label} is merged already, into {pull.base_branch}. "
-            "Use a new ticket for more work."
-        )
 
 
 def _build_problems(context: RunContext, linked: LinkedPulls) -> Iterator[str]:
@@ -113,14 +110,6 @@ def _check_repository(
         problems.append(str(error))
         return None
     return base
-
-
-def _budget_problems(context: RunContext) -> Iterator[str]:
-    services = context.services
-    cap = services.config.limits.usd_per_day
-    pays = services.model or context.flags.plan_only
-    if pays and services.spending.spent(services.clock().date()) >= cap:
-        yield f"The day's budget of ${cap:g} is spent. Ask tomorrow, or raise limits.usd_per_day."
 
 
 def _signing_problems(context: RunContext, base: BaseCommit) -> Iterator[str]:
