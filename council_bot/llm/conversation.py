@@ -255,7 +255,7 @@ class _Talk(Generic[AnswerT]):
         text = f"{REMINDER} Call `{ending}` now, with every field that it requires."
         if self._was_told(text):
             raise NoAnswer(
-                f"The model made no usable `{ending}` call, even after a reminder. "
+                f"The model did not hand in its result (the tool `{ending}`), even when reminded. "
                 "Try again, or use a model that can call tools."
             )
         return [*(_result(call, self._fault(call), True) for call in calls), _text(text)]

@@ -74,7 +74,7 @@ def test_a_ci_clone_of_one_branch_is_not_taken_for_an_empty_change(
         (cut(), "ended early"),
         (out_of_tokens(), "cut off"),
         (refusal(), "refused to answer"),
-        (say("banana banana"), "no usable `report` call"),
+        (say("banana banana"), "the tool `report`"),
         (hang(), "No answer within"),
         (hang(begins=False), "No answer within"),
     ],
