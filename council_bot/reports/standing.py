@@ -185,7 +185,7 @@ def _advice(review: Run) -> str:
     # Only a service reads comments, and a run from the command line may have none behind it.
     listens = review.pull is not None and "target" not in review.options
     if review.shadow:
-        return "once `shadow` is off in the config, comment `/jira:council` to post this review."
+        return "to have this review posted, turn `shadow` off in the config and restart the bot."
     if words.verdict_of(review).decision == "approved":
         ship = ", or comment `/jira:ship` to let the bot continue"
         return f"merge when you are ready{ship * bool(listens and review.ticket)}."

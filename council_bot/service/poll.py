@@ -3,6 +3,7 @@
 Cursors are in Jira's time. A request is dated by the bot's clock, as the jobs go by that.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -20,7 +21,7 @@ from council_bot.domain.request import (
     Trigger,
 )
 from council_bot.domain.ticket import Activity, Status, Ticket, TicketComment, resolve_status
-from council_bot.errors import CouncilError, LoginFailed, TooLarge
+from council_bot.errors import ConfigError, CouncilError, LoginFailed, TooLarge, Unreadable
 from council_bot.migrations import upgrade_cursors
 from council_bot.ports import Tracker
 from council_bot.reports.text import marker_of
@@ -107,6 +108,7 @@ class Poller(PollContext):
         jira = self._read_clock(tracker)
         if not self._statuses:
             upgrade_cursors(self.ledger, self.config.projects, jira.ahead)
+            self._post_shadow_reviews()
             self._statuses = review_statuses(self.config, tracker)
         started = (self._cursor(STARTED + key, jira) for key in self._statuses)
         if not (any(started) or self.ledger.recall(LOOK_FOR_LOST)):
@@ -132,6 +134,21 @@ class Poller(PollContext):
         """In Jira's time, and never in its future."""
         stored = self.recall_time(key)
         return stored and min(stored, jira.now)
+
+    def _post_shadow_reviews(self) -> None:
+        """Ask for the verdicts of tickets that have left shadow mode since their review."""
+        config, forges = self.config, self.forges
+        live = {key for key, project in config.projects.items() if not project.shadow}
+        for record in self.records.watched():
+            if not (ticket := record.watched) or record.left_review or ticket.project not in live:
+                continue
+            latest = (next(self.archive.for_pull(ref), None) for ref in record.pulls)
+            settings = (forges.settings(config, forges.repository_of(ref)) for ref in record.pulls)
+            with suppress(ConfigError, Unreadable):  # such a ticket must not stop the polling
+                unposted = [run.id for run in latest if run and run.shadow]
+                if unposted and not any(each.shadow for each in settings):
+                    name = f"live-{digest(ticket.id, unposted)}"
+                    self.request(name, ticket, FoundInReview(), lane="reviews")
 
     def _start(self, tracker: Tracker, project: str, jira: Reading) -> datetime:
         """A first start replays nothing, and reviews what is in review now."""

@@ -320,5 +320,5 @@ http://127.0.0.1:8000, or list them with `council-bot history`. `council-bot rev
 prints a ticket's whole verdict, and pays again only if something has changed.
 
 To leave shadow mode, set `shadow: false` for the project and for each repository in the file, and
-restart `council-bot up`. The open pull requests then get their verdicts. For a ticket that was
-reviewed in shadow mode, comment /jira:council on it to get its verdict posted."""
+restart `council-bot up`. The open pull requests, and the tickets that are in review, then get
+their verdicts."""

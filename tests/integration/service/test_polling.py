@@ -203,6 +203,27 @@ def test_each_project_has_its_own_status_repositories_preset_and_people(world, p
     assert headlines(world, "OPS-1") == ["Approved", "Not allowed"]
 
 
+@pytest.mark.parametrize("where", ["project", "repository"])
+def test_leaving_shadow_mode_posts_each_verdict_once_and_at_no_cost(world, pull, where):
+    def set_shadow(shadow):
+        if where == "project":
+            world.configure(projects={"PAY": {"shadow": shadow}})
+        else:
+            world.configure(repositories=[{"match": pull.repository, "shadow": shadow}])
+
+    set_shadow(True)
+    world.move("PAY-1")
+    world.settle(after=60)
+    assert writes(world.jira, world.github) == []
+    calls = len(world.model.asked)
+    set_shadow(False)
+    world.settle(after=60)
+    assert (world.status(pull), headlines(world, "PAY-1")) == ("success", ["Approved"])
+    written = writes(world.jira, world.github)
+    world.settle(after=60)
+    assert (writes(world.jira, world.github), len(world.model.asked)) == (written, calls)
+
+
 def test_shadow_mode_reviews_and_archives_and_writes_nothing(world, pull):
     world.configure(projects={"PAY": {"shadow": True, "transitions": {"approved": "Done"}}})
     world.move("PAY-1")

@@ -401,7 +401,7 @@ def test_a_shadow_review_that_is_posted_later_no_longer_says_that_nothing_was(de
     assert all("Nothing was posted" in desk.client.get(path).text for path in pages)
     assert not desk.blocked()
     world.configure(projects={"PAY": {"shadow": False}})
-    world.command(KEY, "/jira:council")
+    world.settle()
     assert [(each.id, each.shadow) for each in world.runs()] == [(run.id, False)]
     assert not any("Nothing was posted" in desk.client.get(path).text for path in pages)
     assert "Is this finding right?" in desk.client.get(pages[0]).text
