@@ -137,16 +137,14 @@ class Poller(PollContext):
 
     def _post_shadow_reviews(self) -> None:
         """Ask for the verdicts of tickets that have left shadow mode since their review."""
-        config, forges = self.config, self.forges
-        live = {key for key, project in config.projects.items() if not project.shadow}
+        live = {key for key, project in self.config.projects.items() if not project.shadow}
         for record in self.records.watched():
             if not (ticket := record.watched) or record.left_review or ticket.project not in live:
                 continue
             latest = (next(self.archive.for_pull(ref), None) for ref in record.pulls)
-            settings = (forges.settings(config, forges.repository_of(ref)) for ref in record.pulls)
             with suppress(ConfigError, Unreadable):  # such a ticket must not stop the polling
                 unposted = [run.id for run in latest if run and run.shadow]
-                if unposted and not any(each.shadow for each in settings):
+                if unposted and not any(self.settings_of(ref).shadow for ref in record.pulls):
                     name = f"live-{digest(ticket.id, unposted)}"
                     self.request(name, ticket, FoundInReview(), lane="reviews")
 

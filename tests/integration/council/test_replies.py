@@ -50,7 +50,7 @@ def test_there_is_only_one_reminder(review_cart, model):
     model.script = cast({CODE: say("Approved!")})
     result = review_cart(*ALONE).json
     assert (result["decision"], len(model.asked)) == ("incomplete", 2)
-    assert "even after a reminder" in result["failed_members"][0]["why"]
+    assert "the tool `report`" in result["failed_members"][0]["why"]
 
 
 @pytest.mark.parametrize(
