@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from platformdirs import user_cache_path
+
 from council_bot.errors import CouncilError
 
 # Last, so that the installed product is the one measured and only `tests.support` comes from here.
@@ -42,6 +44,7 @@ class Bench:
             **{name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ},
             **environ,
             "HOME": str(self.folder),
+            "XDG_CACHE_HOME": str(user_cache_path()),  # for the scanner's compiled rules
             "COUNCIL_CONFIG": str(settings),
             "COUNCIL_STATE_DIR": str(self.state),
         }

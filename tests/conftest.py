@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
@@ -23,6 +24,9 @@ gc.set_threshold(20_000, 20, 50)
 
 # A shell ignores SIGINT for a background job, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Many checks start `python3`, which takes seven times as long through a version manager's shim.
+os.environ["PATH"] = os.pathsep.join([f"{sys.base_prefix}/bin", os.environ["PATH"]])
 
 OUTSIDE_SETTINGS = (
     "ANTHROPIC_",

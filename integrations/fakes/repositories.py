@@ -1,5 +1,6 @@
 """The bare git repositories behind a stand-in forge, and git's HTTP protocol for them."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -8,15 +9,12 @@ from base64 import b64decode
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlencode
 
 from integrations.fakes.server import Answer, Call
 
 Files = Mapping[str, str | bytes | None]  # None deletes the file
 
-_CONFIG = """[http]
-receivepack = true
-[receive]
+_CONFIG = """[receive]
 hideRefs = refs/pull
 autogc = false
 [uploadpack]
@@ -96,24 +94,24 @@ class BareRepository:
         return [Commit(name, email, parents.split(), text) for name, email, parents, text in rows]
 
     def serve(self, call: Call, service: str) -> Answer:
-        """Answer a call of git's smart HTTP protocol, with `git http-backend`."""
-        request = {
-            "GIT_PROJECT_ROOT": str(self.folder.parent),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "GIT_PROTOCOL": call.headers.get("Git-Protocol", ""),
-            "PATH_INFO": f"/{self.folder.name}/{service}",
-            "REQUEST_METHOD": call.method,
-            "QUERY_STRING": urlencode(call.query),
-            "CONTENT_TYPE": call.headers.get("Content-Type", ""),
-            "CONTENT_LENGTH": str(len(call.body)),
-            "HTTP_CONTENT_ENCODING": call.headers.get("Content-Encoding", ""),
-        }
-        command, environ = ["git", "http-backend"], git_environment() | request
-        output = subprocess.run(command, input=call.body, env=environ, capture_output=True).stdout
-        head, _, body = output.partition(b"\r\n\r\n")
-        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        status = int(headers.pop("Status", "200")[:3])
-        return Answer(status, headers=headers | {"Content-Length": str(len(body))}, chunks=[body])
+        """Answer a call of git's smart HTTP protocol."""
+        name, protocol = call.query.get("service", service), call.headers.get("Git-Protocol", "")
+        if name not in ("git-upload-pack", "git-receive-pack"):
+            return Answer(404)
+        listing = service == "info/refs"
+        options = ["--stateless-rpc", *["--advertise-refs"] * listing]
+        body = subprocess.run(
+            ["git", name.removeprefix("git-"), *options, self.folder],
+            input=gzip.decompress(call.body) if call.headers.get("Content-Encoding") else call.body,
+            env=git_environment() | {"GIT_PROTOCOL": protocol},
+            capture_output=True,
+        ).stdout
+        if listing:
+            line = f"# service={name}\n"
+            body = f"{len(line) + 4:04x}{line}0000".encode() + body
+        kind = f"application/x-{name}-{'advertisement' if listing else 'result'}"
+        headers = {"Content-Type": kind, "Content-Length": str(len(body))}
+        return Answer(200, headers=headers, chunks=[body])
 
 
 def _data(content: str | bytes) -> bytes:

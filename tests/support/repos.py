@@ -10,6 +10,7 @@ from council_bot.domain.pull_request import Remote, RemoteRef
 SETTINGS = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'",  # or each commit starts two more programs
     "GIT_AUTHOR_NAME": "author",
     "GIT_AUTHOR_EMAIL": "author@example.test",
     "GIT_COMMITTER_NAME": "author",

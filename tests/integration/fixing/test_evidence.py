@@ -26,7 +26,8 @@ PROJECT = {"calc.py": CALC, "test_calc.py": TEST}
 ALREADY_RED = {"test_other.py": "def test_other():\n    assert 1 == 2\n"}
 PYTEST, RUFF = "python -m pytest -q", "ruff check --select F ."
 SOUND, WRONG = (edit("a + b", new, "calc.py") for new in ("b + a", "12345"))
-TOOLS = {"read_only": [sys.prefix]}  # where pytest is installed
+# Where pytest is installed, beside plugins that are slow to load.
+TOOLS = {"read_only": [sys.prefix], "env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}}
 
 # A build backend of its own lets the real pip install the project with no network.
 PACKAGED = {
