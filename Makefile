@@ -15,7 +15,7 @@ test: .venv/dev
 	@scripts/install-tools valkey-server gitea bubblewrap chromium shellcheck nodejs oxlint gnupg openssh promtool
 	@# Many tests start the command, which must not compile the source each time.
 	@$(BIN)/python -m compileall -q council_bot integrations workers
-	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 test-local-model: .venv/local-model .tools/models/smollm2-135m.gguf
 	@scripts/install-tools llama.cpp

@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 import signal
 import sys
@@ -50,3 +51,13 @@ def own_environment(monkeypatch, tmp_path_factory):
         if name.startswith(OUTSIDE_SETTINGS):
             monkeypatch.delenv(name)
     monkeypatch.setenv("COUNCIL_STATE_DIR", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(autouse=True)
+def own_logging():
+    """A command that ran in this process would go on logging into its test's closed stream."""
+    handlers = list(logging.root.handlers)
+    yield
+    for handler in set(logging.root.handlers) - set(handlers):
+        logging.root.removeHandler(handler)
+    logging.getLogger("workers").setLevel(logging.NOTSET)
