@@ -465,6 +465,11 @@ class Ledger(StateStore, Protocol):
 
     def report_health(self, health: Health) -> None: ...
 
+    def wake_poller(self) -> None: ...
+
+    def poller_woken(self) -> bool:
+        """True once, however many calls to `wake_poller` came since it last was."""
+
 
 class Syntax(Outliner, Protocol):
     def new_error(self, path: str, old: bytes, new: bytes) -> str | None:

@@ -35,6 +35,7 @@ from council_bot.tickets.commands import Command, parse_command
 from council_bot.work.ticket import digest, text_digest, was_edited
 
 JIRA_OVERLAP = timedelta(minutes=5)  # Cloud's search can lag by minutes
+LEAST_PAUSE = timedelta(seconds=2)  # between two reads of Jira within one poll
 FIRST_START = "first start"
 STARTED, POLLED = "jira-time:started:", "jira-time:polled:"  # with a project's key, its cursors
 
@@ -50,12 +51,21 @@ def review_statuses(config: Config, tracker: Tracker) -> dict[str, Status]:
     return found
 
 
+@dataclass(frozen=True)
+class _JiraRead:
+    starts: dict[str, datetime]  # by project
+    until: datetime  # by Jira's clock
+    ended: datetime  # by the bot's
+
+
 @dataclass
 class Poller(PollContext):
     def __post_init__(self) -> None:
         self._has_polled = False
         self._statuses: dict[str, Status] = {}
-        self._forges = ForgePoller(self)
+        self._forges = ForgePoller(self, self._read_jira_meanwhile)
+        self._last_read: _JiraRead | None = None  # in this poll, unless it failed
+        self._woken = False
 
     def poll(self) -> None:
         """A cursor moves only past what was read, so the next poll makes up for a failed one."""
@@ -64,10 +74,13 @@ class Poller(PollContext):
         self._notice_an_empty_ledger()
         errors: list[CouncilError] = []
         watches = None  # unless Jira is read
+        self._last_read, self._woken = None, False
         if self.tracker:
             with noting(errors):
                 watches = self._poll_jira(self.tracker)
         polled = self._forges.poll(watches, errors)
+        if self._woken:  # the event may have been on a forge
+            self.ledger.wake_poller()
         succeeded = watches is not None if self.tracker else polled > 0 or not errors
         for text in dict.fromkeys(map(str, errors)):
             self.warn(text)
@@ -115,14 +128,34 @@ class Poller(PollContext):
             self.ledger.remember(LOOK_FOR_LOST, FIRST_START)
         starts = {key: self._start(tracker, key, jira) for key in self._statuses}
         since = min(self._cursor(POLLED + key, jira) or start for key, start in starts.items())
-        for activity in tracker.activity(list(starts), since - JIRA_OVERLAP, jira.now):
-            if start := starts.get(activity.ticket.project):
-                self._read(activity, start, jira)
+        self._read_activity(tracker, starts, since, jira)
         for key, start in starts.items():
             self.remember_time(STARTED + key, start)
             self.remember_time(POLLED + key, jira.now)
         self._look_for_lost(tracker, jira)
         return Watches(self, jira, since)
+
+    def _read_activity(
+        self, tracker: Tracker, starts: dict[str, datetime], since: datetime, jira: Reading
+    ) -> None:
+        for activity in tracker.activity(list(starts), since - JIRA_OVERLAP, jira.now):
+            if start := starts.get(activity.ticket.project):
+                self._read(activity, start, jira)
+        self._last_read = _JiraRead(starts, jira.now, self.clock())
+
+    def _read_jira_meanwhile(self) -> None:
+        """Tickets do not wait for a long read of the forges. This moves no cursor."""
+        last = self._last_read
+        if not (self.tracker and last) or (pause := self.clock() - last.ended) < LEAST_PAUSE:
+            return
+        if self.ledger.poller_woken():
+            self._woken = True
+        elif pause.total_seconds() < self.config.service.poll_seconds:
+            return
+        self._last_read = None
+        with suppress(CouncilError):  # the next poll reads the same, and reports the error
+            jira = self._read_clock(self.tracker)
+            self._read_activity(self.tracker, last.starts, last.until, jira)
 
     def _read_clock(self, tracker: Tracker) -> Reading:
         before = self.clock()

@@ -169,7 +169,6 @@ class RedisLedger:
 
     @redis_faults()
     def poller_woken(self) -> bool:
-        """True once, however many calls to `wake_poller` came since it last was."""
         return bool(self.client.delete(POLLER_WOKEN))
 
     def claim(self, request_id: str, request_format: int, queue: str) -> Claim | None:

@@ -1,6 +1,7 @@
 """Polls the forges. One request for a repository finds its pushes, pull requests and comments."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -43,8 +44,9 @@ class _Followed:
 
 
 class ForgePoller:
-    def __init__(self, context: PollContext) -> None:
-        self.context = context
+    def __init__(self, context: PollContext, meanwhile: Callable[[], None]) -> None:
+        """`meanwhile` is called before each pull request, as hundreds of them take minutes."""
+        self.context, self._meanwhile = context, meanwhile
         self._pulls, self._queues = PullPoller(context), QueuePoller(context)
         self._ahead: dict[str, timedelta] = defaultdict(timedelta)  # of the bot's clock, by forge
 
@@ -89,6 +91,7 @@ class ForgePoller:
         read_at = repo.forge.time() or context.clock()
         ahead = self._ahead[repo.forge.url]
         for update in updates:
+            self._meanwhile()
             pull, starts = update.pull, []
             tickets = watches.following(key, pull) if watches else []
             if watches and tickets:

@@ -232,3 +232,47 @@ def test_shadow_mode_reviews_and_archives_and_writes_nothing(world, pull):
         world.command("PAY-1", f"/jira:{command}")
     assert [(run.shadow, run.verdict.decision) for run in world.runs()] == [(True, "approved")] * 2
     assert writes(world.jira, world.github) == []
+
+
+def moved_during_a_slow_forge_read(world, seconds, webhook=False):
+    """Polls three new pull requests. Returns the tickets in the queue at the last one."""
+    for number in (1, 2, 3):
+        world.pull(f"PAY-{number}", FILES)
+    world.wait(60)
+    slow, queued = [], []
+
+    def reading(call, handle):
+        if call.path.endswith("/reviews"):
+            if not slow:
+                world.jira.move("PAY-1", "In Review")
+                world.wait(seconds)
+                if webhook:
+                    world.ledger.wake_poller()
+            slow.append(call)
+            queued[:] = [each.request.ticket_key for each in world.ledger.open_requests()]
+        return handle()
+
+    world.github.intercept = reading
+    world.poll()
+    world.github.intercept = lambda call, handle: handle()
+    assert len(slow) == 3
+    return [key for key in queued if key.startswith("PAY")]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "webhook", "queued"), [(31, False, ["PAY-1"]), (3, True, ["PAY-1"]), (3, False, [])]
+)
+def test_a_ticket_does_not_wait_for_a_long_read_of_the_forge(world, seconds, webhook, queued):
+    assert moved_during_a_slow_forge_read(world, seconds, webhook) == queued
+    assert world.ledger.poller_woken() == webhook
+    world.settle()
+    assert (headlines(world), len(world.runs())) == (["Approved"], 1)
+
+
+def test_the_forge_is_read_to_the_end_when_jira_fails_meanwhile(world):
+    failing_from = world.now() + timedelta(seconds=90)
+    world.jira.intercept = lambda call, handle: REFUSED if world.now() > failing_from else handle()
+    assert moved_during_a_slow_forge_read(world, 60) == []
+    world.jira.intercept = lambda call, handle: handle()
+    world.settle()
+    assert headlines(world) == ["Approved"]
