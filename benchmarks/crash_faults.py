@@ -254,7 +254,8 @@ class Faults:
         """For the rig's own processes alone. A second pass finds those forked during the first."""
         for process in 2 * [each for each in self._rig.started if each.poll() is None]:
             for pid in family(process):
-                with suppress(ProcessLookupError):
+                # A check has a lower hard limit of its own, and keeps it.
+                with suppress(ProcessLookupError, PermissionError):
                     resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     def _make_room(self) -> None:
