@@ -1,6 +1,7 @@
 """A full disk, which is a passing fault: the work goes on when there is room again."""
 
 import errno
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +9,9 @@ from pathlib import Path
 from council_bot.errors import Unavailable
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+SAYS_NO_ROOM = re.compile(  # in the output of git, cp or a shell
+    r"No space left on device|Disk quota exceeded|File too large|File size limit|Out of disks"
+)
 FULL_BYTES = 1024 * 1024  # with less than this free, a disk counts as full
 
 

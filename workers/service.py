@@ -7,6 +7,7 @@ import json
 import logging
 import socket
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
@@ -154,6 +155,7 @@ def _preload(council: Council) -> None:
     all_definitions()
     tls_context()
     Catalogue(council)
+    tempfile.gettempdir()  # it chooses by writing, so on a full disk a job would find none
 
 
 def _redis_url(wiring: Wiring) -> str:

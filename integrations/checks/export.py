@@ -7,6 +7,7 @@ their tags, but the files of this commit alone, and no excluded file.
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from council_bot.change.examination import some_of
@@ -61,7 +62,11 @@ class Export:
         environ["PATH"] = os.pathsep.join(filter(None, [environ.get("PATH"), SYSTEM_PATH]))
         # The innermost first, so that no symlink stands in the way to one yet.
         for folder in sorted(self._made, key=lambda folder: -len(folder.parts)):
-            await run_own(_CHECK_OUT, folder, environ)
+            try:
+                await run_own(_CHECK_OUT, folder, environ | {"LC_ALL": "C"})
+            except OSError as error:  # a damaged clone is fetched again, and the job goes on
+                await to_the_end(partial(files.store.git.on_complaint, str(error)))
+                raise
         if not self._missing:
             return []
         return [

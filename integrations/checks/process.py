@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from council_bot.work.copies import Ended
+from integrations.disk import SAYS_NO_ROOM
 from integrations.storage.folders import try_lock
 
 # The end, and more of it than anyone is shown, so that a secret is still whole when it is masked.
@@ -198,7 +199,7 @@ async def run_own(script: str, folder: Path, environ: Mapping[str, str], *words:
         await output.exited.wait()
     if transport.get_returncode():
         said = output.text().strip()[-300:]
-        raise OSError(errno.ENOSPC if os.strerror(errno.ENOSPC) in said else errno.EIO, said)
+        raise OSError(errno.ENOSPC if SAYS_NO_ROOM.search(said) else errno.EIO, said)
 
 
 @asynccontextmanager

@@ -26,7 +26,7 @@ from typing import ParamSpec, TypeVar
 
 from council_bot.domain.pull_request import Remote
 from council_bot.errors import ConfigError, Unavailable
-from integrations.disk import disk_full, is_full, raise_if_full
+from integrations.disk import SAYS_NO_ROOM, disk_full, is_full, raise_if_full
 from integrations.git.command import GitCommand, GitFailed
 from integrations.git.folder import remove
 from integrations.git.network import NamedRemote, connected, fault, submodule_remote
@@ -50,7 +50,6 @@ log = logging.getLogger(__name__)
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
-_NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|File too large|Out of disks")
 _SUSPECT = re.compile(
     r"is empty|corrupt|inflate|too small|not a git repository|necessary objects|unresolved delta"
     r"|bad (object|tree|config|file)|(unable to|could not) (read|parse|unpack) (?!Username|Pass)"
@@ -218,7 +217,7 @@ class Repair:
     def __call__(self, complaint: str) -> None:
         ours = re.sub(r"(?m)^remote:.*", "", complaint)
         # On a full disk there may be no room for the complaint either.
-        if _NO_ROOM.search(ours) or (not complaint and is_full(self._folder.parent)):
+        if SAYS_NO_ROOM.search(ours) or (not complaint and is_full(self._folder.parent)):
             raise disk_full(self._folder.parent)
         # Another process may have replaced it, and the new one must not be removed in turn.
         if self._identity() != self._opened or (_SUSPECT.search(ours) and not self._is_sound()):

@@ -1,10 +1,16 @@
+import asyncio
+import errno
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from council_bot.domain.pull_request import Remote, RemoteRef
 from council_bot.errors import Unavailable
-from integrations.git.cache import Repair
+from integrations.checks.export import Export
+from integrations.checks.process import run_own
+from integrations.git.cache import CloneLost, Repair
 
 
 def check_out(clones, repo):
@@ -53,6 +59,47 @@ def test_damage_that_shows_late_is_named_and_the_next_try_works(clones, repo, ca
     assert use(check_out(clones, repo).head)
     assert use(second.head)
     assert caplog.text.count("so it is fetched again") == 1
+
+
+@pytest.mark.parametrize("content", [b"", None])
+def test_damage_that_shows_in_a_copy_of_the_code_is_mended(clones, repo, cache, tmp_path, content):
+    def copy(files, name):
+        asyncio.run(Export(tmp_path / name, lambda path: False).write(files, None))
+        return (tmp_path / name / "docs/guide.md").read_text()
+
+    files = check_out(clones, repo).head
+    blob = files.entries["docs/guide.md"].blob
+    overwrite(cache, f"objects/{blob[:2]}/{blob[2:]}", content)
+    with pytest.raises(CloneLost):
+        copy(files, "first")
+    assert copy(check_out(clones, repo).head, "second") == "guide\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "number"),
+    [
+        ("ulimit -f 0; cp /etc/passwd copy; true", errno.ENOSPC),
+        ("echo 'cp: error writing: Disk quota exceeded'; false", errno.ENOSPC),
+        ("cp missing copy", errno.EIO),
+    ],
+)
+def test_a_copy_that_finds_no_room_counts_as_a_full_disk(tmp_path, script, number):
+    with pytest.raises(OSError, match=r"\[Errno") as raised:
+        asyncio.run(run_own(script, tmp_path, {"PATH": "/usr/bin:/bin"}))
+    assert raised.value.errno == number
+
+
+def test_a_job_that_starts_on_a_full_disk_still_has_a_temporary_folder():
+    script = (
+        "import resource, tempfile\n"
+        "from council_bot.config.operator import Config\n"
+        "from workers.service import _preload\n"
+        "_preload(Config().council)\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))\n"
+        "tempfile.TemporaryFile()\n"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_sound_clone_outlives_a_network_fault(clones, repo, cache):
