@@ -128,9 +128,13 @@ def _joined(same: list[Finding], weights: Mapping[str, float], lead: str | None)
             -SEVERITIES.index(claim.severity),
         )
 
-    claims = list({claim.id: claim for finding in same for claim in finding.claims}.values())
+    # A member's words keep their id when it rates them anew, and then its gravest rating counts.
+    said = [claim for finding in same for claim in finding.claims]
+    mildest_first = sorted(said, key=lambda c: (-SEVERITIES.index(c.severity), c.confidence))
+    claims = list({claim.id: claim for claim in (*said, *mildest_first)}.values())
     # An earlier review's milder rating must not outrank what members say of this commit.
-    fresh = [claim for finding in same if not finding.carried for claim in finding.claims]
+    said_now = {claim.id for finding in same if not finding.carried for claim in finding.claims}
+    fresh = [claim for claim in claims if claim.id in said_now]
     ratings = (max(group, key=authority).severity for group in (claims, fresh) if group)
     severity = min(ratings, key=SEVERITIES.index)
     spokesman = next((finding for finding in same if finding.severity == severity), same[0])

@@ -1,0 +1,15 @@
+import pytest
+
+from tests.support.model import report
+from tests.support.reviewing import CART, CODE, cast, fault
+
+
+@pytest.mark.parametrize(("first", "second"), [(0.9, 0.9), (0.6, 0.9), (0.9, 0.85)])
+def test_a_warning_that_comes_back_as_critical_is_a_veto(review_cart, cart, model, first, second):
+    model.script = cast({CODE: report([fault("warning", confidence=first)])})
+    [before] = review_cart("--members", CODE).json["findings"]
+    cart.commit({"cart.py": f"{CART}\n\nLIMIT = 3\n"})
+    model.script = cast({CODE: report([fault("critical", confidence=second)])})
+    result = review_cart("--members", CODE).json
+    found = [(each["id"], each["severity"]) for each in result["findings"]]
+    assert (result["decision"], found) == ("changes_requested", [(before["id"], "critical")])
