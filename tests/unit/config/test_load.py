@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from council_bot.config.council import Council
 from council_bot.config.load import layered, project_council, read_config, read_repository_config
 from council_bot.config.operator import Config
-from council_bot.config.reader import MAX_BYTES
+from council_bot.config.reader import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 from council_bot.config.values import nearest
 from council_bot.errors import ConfigError
 from council_bot.members.catalogue import Catalogue
@@ -164,12 +164,17 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 
 
 @pytest.mark.parametrize(
-    "text",
-    ["#" * (MAX_BYTES + 1), "a: " + "[" * 50_000, BOMB, "council: &a {<<: *a}"],
+    ("text", "limit"),
+    [
+        ("#" * (MAX_BYTES + 1), f"{MAX_BYTES // 1024} KB"),
+        ("a: " + "[" * 50_000, f" {MAX_DEPTH} "),
+        (BOMB, f"{MAX_VALUES:,}"),
+        ("council: &a {<<: *a}", f"{MAX_VALUES:,}"),
+    ],
     ids=["size", "nesting", "aliases", "loop"],
 )
-def test_a_file_past_a_limit_is_refused(text):
-    assert "over the limit" in refusal(text)
+def test_a_file_past_a_limit_is_refused(text, limit):
+    assert limit in refusal(text)
 
 
 WORDS = "council: projects: sandbox: depth: <<: - ? [ ] { } , &a *a !!set !!null ~ x 1 ' | --- %"
@@ -187,15 +192,18 @@ def test_an_operators_key_in_a_repository_has_no_effect_and_is_named():
     text = b"council: {depth: deep}\nsandbox: none\nlimits: {nonsense: 1}\n"
     council, notes = read_repository_config(text, "r.yaml")
     assert council == Council(depth="deep")
-    assert [note.partition(": this has no effect")[0] for note in notes] == [
-        "r.yaml, line 2: sandbox",
-        "r.yaml, line 3: limits",
+    assert [note.split(": ")[:2] for note in notes] == [
+        ["r.yaml, line 2", "sandbox"],
+        ["r.yaml, line 3", "limits"],
     ]
 
 
-@pytest.mark.parametrize("text", [b"\ncouncl: {}", b"council:\n  default_preset: quik"])
-def test_a_typo_in_a_repository_is_an_error(text):
-    with pytest.raises(ConfigError, match=r"r\.yaml, line 2: .*Did you mean"):
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [(b"\ncouncl: {}", "council"), (b"council:\n  default_preset: quik", "quick")],
+)
+def test_a_typo_in_a_repository_is_an_error(text, meant):
+    with pytest.raises(ConfigError, match=rf'r\.yaml, line 2: .*"{meant}"'):
         read_repository_config(text, "r.yaml", Catalogue)
 
 
@@ -223,7 +231,7 @@ def test_a_project_may_use_a_preset_from_the_main_section():
 
 
 def test_the_choices_are_listed_when_none_is_close():
-    assert nearest("zzz", ["quick", "full"]) == "Choose from: quick, full."
+    assert "quick, full" in nearest("zzz", ["quick", "full"])
 
 
 def test_the_instructions_of_operator_project_and_repository_add_up():
@@ -246,4 +254,4 @@ def test_a_blank_command_is_no_check():
     "text", ["council: {auto_fix: {checks_by_path: [{paths: []}]}}", "sandbox: ['']"]
 )
 def test_an_empty_list_is_named_in_plain_words(text):
-    assert "the list is empty. Give" in refusal(text)
+    assert "empty" in refusal(text)

@@ -25,7 +25,7 @@ def test_the_verifier_reads_each_claim_of_a_merged_finding_once():
     )
     shown = for_the_verifier([merged])
     assert [shown.count(claim.content) for claim in claims] == [1, 1, 1]
-    assert "Suggested fix: Return 0 for an empty cart." in shown
+    assert merged.suggestion in shown
 
 
 def test_the_verifier_reads_a_proof_that_several_members_wrote_once():

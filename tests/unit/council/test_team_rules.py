@@ -32,10 +32,10 @@ def notes(texts, *paths, tokens=100_000):
 def test_a_rule_file_holds_for_the_files_under_it(name):
     texts = {name: "Everywhere.", f"pay/{name}": "Cents."}
     assert rules(texts, "payroll/a.py") == {f"From {name}": "Everywhere."}
-    assert list(rules(texts, "pay/deep/a.py").items()) == [
-        (f"From {name}", "Everywhere."),
-        (f"From pay/{name}, for the files under pay/", "Cents."),
-    ]
+    (top, first), (nested, second) = rules(texts, "pay/deep/a.py").items()
+    assert (first, second) == ("Everywhere.", "Cents.")
+    assert name in top and "pay/" not in top
+    assert f"pay/{name}" in nested and nested.count("pay/") == 2  # the file, and where it holds
 
 
 def test_the_list_is_a_setting_and_contributing_is_not_on_it():
@@ -81,7 +81,7 @@ def test_rules_with_broken_front_matter_are_used_and_named(value):
     texts = {COPILOT: f"---\napplyTo: {value}\n---\nUse rem."}
     assert list(rules(texts, "a.py").values()) == ["Use rem."]
     (note,) = notes(texts, "a.py")
-    assert note.startswith(f"The rules in {COPILOT} were used for every file")
+    assert COPILOT in note and "every file" in note
 
 
 def test_front_matter_is_read_where_a_lone_cr_ends_each_line():
@@ -138,4 +138,4 @@ def test_rules_that_do_not_fit_the_prompt_are_named():
     texts = {"AGENTS.md": "No tabs.", "REVIEW.md": "Be thorough.\n" * 200}
     assert notes(texts, "a.py") == []
     (note,) = notes(texts, "a.py", tokens=10_000)
-    assert "the rules from REVIEW.md. Shorten" in note
+    assert "REVIEW.md" in note and "AGENTS.md" not in note

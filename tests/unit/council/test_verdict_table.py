@@ -200,7 +200,7 @@ def test_what_can_wait_holds_nothing_in_any_scoring_mode():
 def test_a_run_with_no_model_cannot_approve():
     verdict = decided(plan=plan_of([], model=None, threshold=0))
     assert verdict.decision == "reviewed"
-    assert "No model ran" in verdict.reason
+    assert verdict.cause.kind == Why.NO_MODEL
 
 
 @pytest.mark.parametrize(

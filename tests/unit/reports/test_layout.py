@@ -107,7 +107,7 @@ def test_a_run_with_no_verdict_is_incomplete_and_gives_its_error(parts_of):
 def test_a_run_with_no_model_says_so_and_an_analyzer_needs_no_verifier(parts_of):
     finding = runs.make_finding(analyzer=True, verified=False)
     text = terminal.plain(parts_of(runs.run_with(finding, plan=runs.make_plan(model=None))))
-    assert "No model read this change." in text
+    assert words.ANALYZERS_ONLY in text
     assert finding.evidence not in text
 
 

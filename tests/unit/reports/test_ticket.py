@@ -138,4 +138,4 @@ def test_the_output_of_a_failed_build_has_no_ruled_lines():
 def test_a_fixed_nit_is_counted():
     nit = runs.make_dropped("An import is unused.", "fixed", "It is gone.", severity="info")
     run = runs.make_run(verdict=runs.make_verdict("approved", dropped=[nit]))
-    assert "no longer count: 1 fixed" in as_wiki(verdict_comment(single_outcome(run), None))
+    assert "1 fixed" in as_wiki(verdict_comment(single_outcome(run), None))

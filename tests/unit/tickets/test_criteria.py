@@ -153,7 +153,7 @@ def test_prose_about_criteria_is_no_title():
 
 
 def test_too_many_criteria_are_refused():
-    with pytest.raises(TooLarge, match="Split the ticket"):
+    with pytest.raises(TooLarge, match=f"{MAX_CRITERIA + 1}.*{MAX_CRITERIA}"):
         criteria("AC:\n" + "".join(f"* item {n}\n" for n in range(MAX_CRITERIA + 1)))
 
 

@@ -13,7 +13,7 @@ def test_j14_a_status_is_found_by_either_name_or_its_id(name):
 
 
 def test_j14_an_unknown_name_lists_the_real_ones():
-    with pytest.raises(ConfigError, match=r'PAY has no status "Ready".*"Te doen", "Gereed"'):
+    with pytest.raises(ConfigError, match=r'PAY.*"Ready".*"Te doen", "Gereed"'):
         resolve_status("Ready", [OPEN, DONE], "PAY")
 
 
