@@ -1,4 +1,4 @@
-"""`backtest` on a history with planted bugs."""
+"""`backtest` on a history with planted bugs. `test_golden.py` has the words of its report."""
 
 import os
 import re
@@ -8,6 +8,9 @@ from dataclasses import replace
 
 import pytest
 
+from council_bot.backtest.report import conclusions, forecast, total_cost
+from council_bot.backtest.results import Backtest, Comparison, comparisons
+from council_bot.reports.words import dollars
 from tests.support.model import approve, error, hang, report, use
 from tests.support.planted import BUGS, EMPTY, council, module, module_in, raised
 from tests.support.reviewing import TOKEN, asked_of, command_process
@@ -34,6 +37,10 @@ def figures(document):
 
 def flowing(text):
     return " ".join(text.split())
+
+
+def stored(name):
+    return Backtest.model_validate_json(Wiring(os.environ).backtests().recall(name))
 
 
 def on_disk(repo):
@@ -72,15 +79,20 @@ def test_planted_bugs_give_the_exact_report(backtest, planted, model, council_bo
     model.asked.clear()
     text = flowing(backtest("--resume", found["id"], form="text").out)
     assert model.asked == []
-    assert (
-        "standard single Faults caught 2 of 3 1 of 3 Caught, 95% interval 21% to 94% 6% to 79% "
-        "Controls blocked 1 of 3 0 of 3 Blocked, 95% interval 6% to 79% 0% to 56% "
-        "Findings per review 0.7 0.3"
-    ) in text
-    assert (
-        "- On the same 3 faults, standard caught 1 that single missed, and single caught 0 that "
-        "standard missed. This difference may be chance. - This is a small sample of 3 faults."
-    ) in text
+    rows = [
+        "standard single",
+        "2 of 3 1 of 3",
+        "21% to 94% 6% to 79%",
+        "1 of 3 0 of 3",
+        "6% to 79% 0% to 56%",
+        "0.7 0.3",
+    ]
+    assert re.search(".*".join(rows), text)
+    [pair] = comparisons(stored(found["id"]))
+    assert pair == Comparison("standard", "single", faults=3, only_first=1, only_second=0)
+    assert pair.may_be_chance and all(preset["small_sample"] for preset in found["presets"])
+    compared, small_sample = conclusions(stored(found["id"]))
+    assert compared in text and small_sample in text
     assert "model-judged" in text
     assert "interrupted" not in text
 
@@ -101,9 +113,11 @@ def test_a_dry_run_needs_no_key_and_its_cases_can_then_be_run(backtest, model, m
     with monkeypatch.context() as without:
         without.delenv("ANTHROPIC_API_KEY")
         text = flowing(backtest("--dry-run", form="text").out)
-        assert "6 reviews with standard can cost at most $30.00." in text
-        assert "they all fit under the cap of $100.00" in text
-        assert "would cost about $" in text
+        plan = stored(re.search(r"--resume (\w+)", text)[1])
+        assert (len(plan.pending), plan.presets, plan.most_usd) == (6, ["standard"], 30)
+        most, estimate = forecast(plan)
+        assert most in text and "$30.00" in most and "$100.00" in most
+        assert estimate in text and dollars(plan.first_rounds_usd) in estimate
         planned = backtest("--dry-run", *FAULTS_ONLY, "--max-usd", 7).json
         assert (planned["most_usd"], [c["results"] for c in planned["cases"]]) == (7, [[]] * 3)
         refused = backtest()
@@ -116,8 +130,9 @@ def test_a_dry_run_says_which_limit_may_stop_it_and_keeps_its_estimate(backtest,
     planned = backtest("--dry-run", *FAULTS_ONLY, "--max-usd", 0.01).json
     again = ("--resume", planned["id"], "--dry-run")
     text = flowing(backtest(*again, form="text").out)
-    assert "the cap of $0.01 (--max-usd) may stop the backtest before all are done" in text
-    assert "That is more than the cap leaves." in text
+    most, _, too_little = forecast(stored(planned["id"]))
+    assert most in text and "$0.01 (--max-usd)" in most
+    assert too_little in text and "--max-usd" in too_little
 
     fewer = backtest(*again, f"--overrule={planted.changes['tax']}=ignore").json
     assert fewer["first_rounds_usd"] == pytest.approx(planned["first_rounds_usd"] * 2 / 3, abs=1e-5)
@@ -131,8 +146,12 @@ def test_a_year_without_faults_names_the_date_that_finds_them(backtest):
 
 
 def test_a_path_inside_the_clone_is_said_to_be_no_filter(council_bot, planted):
-    result = council_bot("backtest", planted.repo.path / "shop", "--dry-run", "--limit", 1)
-    assert "The whole repository was searched" in flowing(result.out)
+    def planned(path, form):
+        return council_bot("backtest", path, "--dry-run", "--limit", 1, "--format", form)
+
+    top, inside = planted.repo.path, planted.repo.path / "shop"
+    [note] = set(planned(inside, "json").json["notes"]) - set(planned(top, "json").json["notes"])
+    assert note in flowing(planned(inside, "text").out)
 
 
 def test_a_person_overrules_the_judge_and_can_undo_it(backtest, planted, model):
@@ -145,7 +164,8 @@ def test_a_person_overrules_the_judge_and_can_undo_it(backtest, planted, model):
 
     changed = ruled(tax=":single=Caught", page="=ignore", top="=ignore").json
     assert figures(changed) == [("single", 2, 2, 2, 0)]
-    assert "A person overruled 3 cases." in ruled(form="html").out
+    overruled = conclusions(stored(name))[-1]
+    assert "3 cases" in overruled and overruled in ruled(form="html").out
     assert figures(ruled(tax="=undo", page="=undo", mean="=missed").json) == [
         ("single", 3, 0, 2, 0)
     ]
@@ -186,7 +206,8 @@ def test_with_a_wrong_key_it_could_not_run(backtest, model):
     model.script = lambda asked: error(401)
     result = backtest(*FAULTS_ONLY)
     assert (result.code, figures(result.json)) == (2, [("single", 0, 0, 0, 0)])
-    assert "No review could be finished" in result.err
+    last = result.err.splitlines()[-1]
+    assert last.startswith("error: ") and "HTTP 401" in last
 
 
 @pytest.mark.parametrize("cap", [0, 0.5, 1.1])
@@ -209,12 +230,16 @@ def test_the_cap_is_never_passed_and_a_higher_one_finishes_the_rest(
     assert result.json["cost_usd"] == pytest.approx(billed())
 
     text = flowing(backtest("--resume", result.json["id"], "--dry-run", form="text").out)
-    assert f"stopped early, because the next call could pass its cap of ${cap:.2f}" in text
+    stopped = stored(result.json["id"])
+    assert (stopped.stopped_at, stopped.interruptions) == ("cap", 0)
+    why = conclusions(stopped)[0]
+    assert why in text and f"${cap:.2f}" in why
     assert f"--resume {result.json['id']} --max-usd AMOUNT" in text
     assert "sample of 0" not in text
     page = backtest("--resume", result.json["id"], "--dry-run", form="html").out
     assert f"--resume {result.json['id']} --max-usd AMOUNT</code>" in page
-    assert all(f"backtest has cost ${billed():.2f}." in report for report in (text, page))
+    cost = total_cost(stopped)
+    assert f"${billed():.2f}" in cost and cost in text and cost in page
 
     whole = backtest("--resume", result.json["id"], "--max-usd", 9).json
     assert figures(whole) == [("single", 3, 1, 3, 0)]
@@ -226,9 +251,12 @@ def test_the_daily_limit_holds_too(backtest, model, configure):
     configure(sandbox="none", limits={"usd_per_day": 0.01})
     result = backtest(*SINGLE, "--max-usd", 50)
     assert (result.code, model.asked, result.json["unfinished"]) == (0, [], 6)
-    assert "also stops when the day's spending reaches $0.01" in flowing(result.err)
+    stopped = stored(result.json["id"])
+    warning = forecast(stopped)[-1]
+    assert warning in flowing(result.err) and "$0.01 (limits.usd_per_day)" in warning
     text = flowing(backtest("--resume", result.json["id"], "--dry-run", form="text").out)
-    assert "could pass the daily spending limit (limits.usd_per_day)" in text
+    why = conclusions(stopped)[0]
+    assert stopped.stopped_at == "day" and why in text and "limits.usd_per_day" in why
 
 
 def test_cases_run_side_by_side(backtest, model):
@@ -262,7 +290,8 @@ def test_a_stopped_backtest_resumes_without_paying_twice(backtest, planted, mode
             said += line
         name = re.search(r"Backtest (\w+)\.", said)[1]
         assert waiting.wait(60)
-        assert "Another run is working" in backtest("--resume", name).err
+        second = backtest("--resume", name)
+        assert second.code == 2 and f"backtest {name}" in second.err
         process.send_signal(how)
         rest = process.stderr.read()
         process.wait()
@@ -276,7 +305,9 @@ def test_a_stopped_backtest_resumes_without_paying_twice(backtest, planted, mode
     assert figures(found) == [("single", 3, 1, 0, 0)]
     costs = planted.results(found, "cost_usd")
     assert costs["mean"][0] > costs["tax"][0] + 0.03  # the lost call counts against the cap
-    assert "real costs are probably lower" in flowing(backtest("--resume", name, form="text").out)
+    assert stored(name).interruptions == 1
+    text = flowing(backtest("--resume", name, form="text").out)
+    assert conclusions(stored(name))[-1] in text and "interrupted" in text
 
 
 def test_the_page_is_one_file_with_text_escaped_and_secrets_masked(backtest, planted, model):
@@ -308,8 +339,8 @@ def test_a_history_without_fixes_says_so(council_bot, repo, model):
     repo.commit({"a.py": "x = 1\n"})
     for form in ("text", "html"):
         result = council_bot("backtest", repo.path, "--format", form)
-        assert (result.code, "No fix was found" in result.out) == (0, True)
-        assert "There are no older fixes" in flowing(result.out)
+        assert (result.code, "Fixes:" in result.out) == (0, True)  # the trailer that marks a fix
+        assert "--since" in result.out and "council-bot review COMMIT" in flowing(result.out)
 
 
 def test_bad_flags_get_a_message_and_cost_nothing(backtest, model):

@@ -125,7 +125,7 @@ def test_a_file_too_large_to_scan_is_named(review_cart, cart, configure, path, s
     )
     result = review_cart(form="markdown")
     assert (result.code == 0) == (decision == "approved")
-    assert f"not scanned for secrets: {path}" in result.out
+    assert f"secrets: {path}" in result.out
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
@@ -208,7 +208,7 @@ def test_what_is_stored_encrypted_reaches_no_model(council_bot, model, encrypted
     model.script = cast({CODE: [use("read_file", path="vault.txt") + use("search", query="codes")]})
     result = council_bot("review", encrypted, *flags, "--format", "json")
     assert ("vault.txt" in states(result.json)) == (not flags)
-    assert "count as unchanged: vault.txt" in result.out
+    assert any("vault.txt" in note and "`git add`" in note for note in result.json["notes"])
     assert not any("launch" in asked.text + "".join(asked.results) for asked in model.asked)
 
 

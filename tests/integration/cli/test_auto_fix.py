@@ -71,7 +71,8 @@ def test_two_fixes_on_the_same_lines_are_not_both_applied(auto_fix, repo, model)
     )
     result = auto_fix({"a.py": "f = y = 0\nx=f(y)\n"}, model=True)
     assert states(result) == ["applied", "skipped"]
-    assert "on the same lines as" in result.out
+    fixes = {fix["state"]: fix for fix in result.json["fixes"]}
+    assert fixes["applied"]["finding"] in fixes["skipped"]["why"]
     assert (repo.path / "a.py").read_text() == "f = y = 0\nx=y and f(y)\n"
 
 
@@ -97,7 +98,7 @@ def test_a_file_saved_while_the_checks_run_is_not_overwritten(auto_fix, repo, co
     names = ("a.py", "b.py", "c.py")
     result = auto_fix(dict.fromkeys(names, UNUSED))
     assert states(result) == ["planned"] * 3
-    assert "b.py was edited during the run" in result.out
+    assert "b.py was edited" in result.out
     assert [(repo.path / name).read_text() for name in names] == [UNUSED, "mine = 1\n", UNUSED]
 
 

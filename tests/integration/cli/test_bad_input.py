@@ -1,8 +1,10 @@
+import errno
 import os
 import socket
 
 import pytest
 
+from council_bot.domain.verdict import Why
 from integrations.fakes.server import Answer
 from tests.support.model import cut, error, hang, out_of_tokens, refusal, say
 from tests.support.reviewing import SECURITY, cast, command_process
@@ -99,7 +101,7 @@ def test_r12_a_failed_security_auditor_alone_holds_back_approval(review_cart, mo
     model.script = cast({SECURITY: error(400)})
     result = review_cart()
     assert (result.code, result.json["decision"]) == (1, "reviewed")
-    assert f"{SECURITY} holds a veto and gave no answer" in result.json["reason"]
+    assert result.json["cause"] == {"kind": Why.SILENT_VETO_HOLDER, "values": {"member": SECURITY}}
 
 
 def test_an_unreachable_server_is_named(review_cart, monkeypatch):
@@ -108,7 +110,9 @@ def test_an_unreachable_server_is_named(review_cart, monkeypatch):
         monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         result = review_cart("--preset", "single")
     assert (result.code, result.json["decision"]) == (2, "incomplete")
-    assert "Check the network and ANTHROPIC_BASE_URL" in result.json["reason"]
+    assert result.json["cause"]["kind"] == Why.NO_QUORUM
+    assert [failure["cause"] for failure in result.json["failed_members"]] == ["outage"]
+    assert "127.0.0.1" in result.json["reason"] and "ANTHROPIC_BASE_URL" in result.json["reason"]
 
 
 @pytest.mark.parametrize("flags", [[], ["--format", "json"], ["--dry-run"]])
@@ -119,4 +123,5 @@ def test_a_closed_pipe_is_an_error_and_no_verdict(cart, flags):
         os.close(writing)
         err = process.communicate()[1]
     assert process.returncode == 2
-    assert err.splitlines()[-1].startswith("error: Standard output cannot be written")
+    last = err.splitlines()[-1]
+    assert last.startswith("error: ") and os.strerror(errno.EPIPE) in last

@@ -2,6 +2,7 @@
 
 import pytest
 
+from council_bot.domain.verdict import Why
 from tests.support.model import report
 from tests.support.repos import Repo
 from tests.support.reviewing import CART, CODE, DIVISION_LINE, TOKEN, cast, fault
@@ -32,15 +33,16 @@ def test_each_flag_reads_its_own_files_and_says_so(review, cart):
     assert paths(work) == ["a.py", "b.py", "c.py", "cart.py"]
     assert paths(staged) == ["a.py", "b.py", "cart.py"]
     assert (paths(committed), committed.code) == (["a.py", "cart.py"], 1)
-    assert [each.json["read"] for each in (work, staged, committed)] == [
-        f"read {what}, against main (merge base {base})"
-        for what in (
-            "the work tree of work with its uncommitted edits",
-            "the staged files of work",
-            f"commit {head} of work",
-        )
+    told = [each.json["read"] for each in (work, staged, committed)]
+    assert all(fact in read for read in told for fact in ("of work", "main", base))
+    marks = ("tree", "uncommitted", "staged", head)
+    assert [[mark for mark in marks if mark in read] for read in told] == [
+        ["tree", "uncommitted"],
+        ["staged"],
+        [head],
     ]
-    assert "Edits that are not staged were not read: a.py." in staged.json["notes"]
+    [left_out] = [note for note in staged.json["notes"] if "a.py" in note]
+    assert "staged" in left_out and "b.py" not in left_out
     assert paths(review("--staged", "--diff-base=HEAD", "--no-model", "--format=json")) == ["b.py"]
 
 
@@ -54,7 +56,7 @@ def test_main_is_compared_with_what_was_pushed_of_it(review, cart):
 
 def test_the_whole_repository_is_announced_with_its_price(review, model):
     first = review(".").err.splitlines()[0]
-    assert first.startswith("About to read the whole repository (1 file). It costs about $0.")
+    assert "whole repository" in first and "1 file" in first and "$0." in first
     assert "whole repository" not in review().err + review("cart.py").err
 
 
@@ -62,8 +64,8 @@ def test_a_subfolder_mentions_the_changes_outside_it(review, cart, monkeypatch):
     (cart.path / "docs").mkdir()
     monkeypatch.chdir(cart.path / "docs")
     result = review("--no-model", "--format=json")
-    assert (result.code, result.json["reason"]) == (0, "Nothing changed.")
-    assert "changes outside docs, which were not read: cart.py." in result.json["notes"][0]
+    assert (result.code, result.json["cause"]["kind"]) == (0, Why.NO_CHANGE)
+    assert "docs" in result.json["notes"][0] and "cart.py" in result.json["notes"][0]
 
 
 def test_several_paths_are_one_review_and_untracked_files_are_named(review, cart, model):
@@ -106,7 +108,8 @@ def test_what_cannot_be_read_is_refused(review, tmp_path, flags, words):
 def test_a_conflict_has_no_staged_version(review, cart):
     blob = cart.git("hash-object", "-w", "--stdin", stdin=CART.encode())
     cart.git("update-index", "--index-info", stdin=f"100644 {blob} 2\tboth.py\n".encode())
-    assert "both.py has a merge conflict" in review("--staged", "--no-model").err
+    result = review("--staged", "--no-model")
+    assert result.code == 2 and "both.py" in result.err and "conflict" in result.err
 
 
 def test_a_push_is_compared_with_what_the_remote_has(review, cart):

@@ -1,5 +1,6 @@
 import pytest
 
+from council_bot.reports import terminal
 from tests.support.model import error, report, say, use
 from tests.support.reviewing import CODE, GUARD, SECURITY, TOKEN, cast, roles
 
@@ -90,7 +91,7 @@ def test_a_question_is_kept_without_its_secrets_or_broken_characters(council_bot
 
 
 def test_history_lists_reviews_and_consultations_newest_first(council_bot, review_cart):
-    assert council_bot("history").out == "No runs yet.\n"
+    assert council_bot("history").out == f"{terminal.history([])}\n"
     review = review_cart().json
     council_bot("consult", "Cache [bold]it[/]?", *ONE)
     newest, oldest = council_bot("history", "--format", "json").json

@@ -20,4 +20,4 @@ def test_on_bitbucket_cloud_it_checks_the_leads_and_the_right_to_ask_for_rights(
         result = council_bot("doctor")
     assert result.code == (0 if sound else 2), result.out
     said = " ".join(result.out.split())
-    assert ["dana names nobody" in said, "Give it admin access" in said] == [not sound] * 2
+    assert [fact in said for fact in ("dana", "UUID", "admin access")] == [not sound] * 3

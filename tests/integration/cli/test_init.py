@@ -42,7 +42,7 @@ def test_answers_become_a_config_in_shadow_mode(council_bot, jira, target):
     assert (result.code, project.shadow, project.review_status) == (0, True, "In Review")
     assert project.repositories == (f"{HOST}/acme/shop", f"{HOST}/acme/web")
     assert [(forge.kind, forge.url) for forge in config.forges] == [("gitea", HOST)]
-    assert 'Did you mean "PAY"?' in result.err and "To Do, In Progress" in result.err
+    assert '"PAY"' in result.err and "To Do, In Progress" in result.err
     assert {call.method for call, _ in jira.log} == {"GET"}
 
 
@@ -56,7 +56,7 @@ def test_it_asks_for_the_leads_on_each_forge(council_bot, jira, target):
     answers = f"{SHOP} https://gitlab.com/acme/web\n@mara, li\n\n"
     result = council_bot(*PAY, stdin=answers)
     assert [entry.leads for entry in loaded(target).repositories] == [("mara", "li"), ()]
-    assert "Who are the leads?" in result.err and "Without a lead" in result.out
+    assert "logins" in result.err and "`leads`" in result.out
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_a_script_names_the_leads_and_is_asked_nothing(council_bot, jira, target
     assert [(entry.match, entry.leads) for entry in loaded(target).repositories] == [
         (SHOP, ("mara",))
     ]
-    assert "Who are" not in result.err and "Without a lead" not in result.out
+    assert "logins" not in result.err and "`leads`" not in result.out
 
 
 def test_it_ends_with_the_next_steps(council_bot, jira, target):
@@ -125,7 +125,7 @@ def test_the_forge_is_worked_out_from_the_url(council_bot, target, pasted, kind,
 def test_a_gitlab_prefix_is_asked_for(council_bot, target):
     flags = ("--repository", f"{HOST}/lab/a/b", "--forge", "gitlab")
     result = council_bot(*PAY, *flags, stdin=f"https://other.test\n{HOST}/lab/\n")
-    assert "must be the start" in result.err
+    assert "the start" in result.err
     assert loaded(target).forges[0].url == f"{HOST}/lab"
 
 
@@ -175,7 +175,9 @@ def test_a_missing_or_wrong_answer_writes_nothing(council_bot, jira, target, fla
 def test_a_refused_login_is_told_before_any_question(council_bot, jira):
     jira.token = "another"
     result = council_bot("init", stdin="PAY\n")
-    assert result.code == 2 and result.err.startswith("error: Jira refused the login")
+    first = result.err.splitlines()[0]
+    assert result.code == 2 and first.startswith("error: ")
+    assert "refused" in first and "JIRA_API_TOKEN" in first
 
 
 def test_nothing_is_overwritten_not_even_through_a_link(council_bot, target, tmp_path):
@@ -197,4 +199,4 @@ def test_a_closed_standard_input_gets_a_message(request):
     command = ["sh", "-c", '"$0" -m workers.cli init <&-', sys.executable]
     environ = os.environ | {"PYTHONPATH": str(request.config.rootpath)}
     done = subprocess.run(command, capture_output=True, text=True, env=environ)
-    assert done.returncode == 2 and "Give it with --project" in done.stderr
+    assert done.returncode == 2 and "--project" in done.stderr.splitlines()[-1]

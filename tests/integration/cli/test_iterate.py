@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from council_bot.fix import report as fixing
 from tests.support.faults import writes
 from tests.support.fixing import (
     CHECK,
@@ -17,6 +18,7 @@ from tests.support.fixing import (
     mend,
     mended,
     put_bubblewrap_on_path,
+    states,
 )
 from tests.support.model import use
 from tests.support.needs import ROOT, program
@@ -50,8 +52,10 @@ def test_it_fixes_and_reviews_again(council_bot, target):
 
 def test_a_ticket_gets_the_verdict(world, council_bot, pull):
     result = council_bot("iterate", "PAY-1")
-    assert f"Pushed the fix {pull.head[:7]}" in result.out
-    assert world.said("PAY-1")[0].startswith("Approved\nPushed the fix")
+    [run] = world.runs("iterate")
+    assert run.patch.commit == pull.head
+    assert fixing.headline(run) in result.out and pull.head[:7] in fixing.headline(run)
+    assert world.said("PAY-1")[0].startswith(f"Approved\n{fixing.headline(run)}")
 
 
 def test_a_dry_run_shows_the_checked_fix_and_writes_nothing(world, council_bot, target):
@@ -85,15 +89,17 @@ def test_on_a_path_three_rounds_are_the_limit(world, council_bot, pull, repo):
     world.model.script = Script(**{a: [mend(a, f"\n{bug(b)}")] for a, b in chain.items()})
     repo.commit(app("overdraft"))
     result = council_bot("iterate", repo.path)
-    assert (result.code, result.out.count("Edited the work tree.")) == (1, 3)
-    assert "has had 3 rounds of fixes" in result.out
+    rounds = world.runs("iterate")
+    assert [states(run) for run in rounds] == [["applied"]] * 3
+    assert (result.code, result.out.count(fixing.headline(rounds[0]))) == (1, 3)
+    assert "3 rounds" in result.out
 
 
 def test_an_ignored_file_is_not_overwritten_and_no_half_fix_is_left(world, council_bot, pull, repo):
     turns = [mend("overdraft"), use("write_file", path="my.md", content="A=1\n")]
     world.model.script = Script(overdraft=turns)
     repo.commit(app("overdraft") | {".gitignore": "my.md\n", "my.md": "mine\n"})
-    assert "my.md is ignored by git" in council_bot("iterate", repo.path).out
+    assert "my.md is ignored" in council_bot("iterate", repo.path).out
     assert ((repo.path / "my.md").read_text(), repo.git("status", "--porcelain")) == ("mine\n", "")
 
 

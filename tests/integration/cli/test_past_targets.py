@@ -95,7 +95,7 @@ def test_a_closed_pull_request_is_read_as_it_was_and_nothing_is_posted(council_b
     assert world.runs()[0].pull is None  # so no digest, score or later review counts it
 
     refused = council_bot("review", pull.url, "--post")
-    assert (refused.code, "--post does not work with" in refused.err) == (2, True)
+    assert refused.code == 2 and "--post" in refused.err and "past" in refused.err
     assert (world.status(pull), pull.comments, pull.reviews) == (None, [], [])
 
 
@@ -107,5 +107,5 @@ def test_after_a_fast_forward_only_the_forge_knows_the_base(cart, tmp_path):
     cart.commit({"later.py": "x = 3\n"})
     clones, ends = Clones(tmp_path / "git", os.environ), (cart.ref("main"), cart.ref("work"), head)
     assert list(clones.closed(*ends, base).change.by_path) == ["cart.py", "more.py"]
-    with pytest.raises(Refused, match="as a range"):
+    with pytest.raises(Refused, match=rf"BASE\.\.{head[:12]}"):
         clones.closed(*ends, None)

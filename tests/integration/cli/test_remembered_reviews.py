@@ -168,7 +168,9 @@ def test_only_its_tool_or_an_edit_fixes_a_sarif_finding(review, repo, tmp_path, 
     first, second = ids(scan("scan", 3, 8))
     without = review(*flags)
     assert (ids(without), ids(without, "dropped")) == ([first, second], [])
-    assert any("no results from scan" in note for note in without.json["notes"])
+    assert any(
+        "scan" in note and first in note and second in note for note in without.json["notes"]
+    )
     assert ids(scan("other")) == [first, second]
     repo.write({"refund.py": REFUND.replace("order.save()", "order.store()")})
     assert ids(review(*flags)) == [second]

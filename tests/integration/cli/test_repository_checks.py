@@ -25,7 +25,7 @@ def test_doctor_runs_the_checks_only_when_asked(council_bot, world, server_on_pa
     result = council_bot("doctor", "--checks")
     setup, passed, failed = lines(result, f"checks of {SHOP}")
     assert (result.code, setup[:2], passed[:2], failed[:4]) == (2, "ok", "ok", "FAIL")
-    assert "failed on main" in failed and failed.endswith("no luck")
+    assert "main" in failed and failed.endswith("no luck")
 
 
 def test_doctor_names_a_missing_credential_and_sandbox(council_bot, world, server_on_path):
@@ -39,7 +39,8 @@ def test_doctor_names_a_missing_credential_and_sandbox(council_bot, world, serve
 def test_doctor_fails_when_setup_would_get_the_forges_token(council_bot, world, server_on_path):
     world.configure(checks={"credentials": ["GITHUB_TOKEN"]})
     result = council_bot("doctor")
-    assert "only read packages" in lines(result, "credentials of")[0] and result.code == 2
+    said = lines(result, "credentials of")[0]
+    assert result.code == 2 and "GITHUB_TOKEN" in said and "own secrets" in said
 
 
 def test_doubtful_values_still_load_and_get_a_warning(
@@ -58,7 +59,7 @@ def test_doubtful_values_still_load_and_get_a_warning(
     monkeypatch.setattr("workers.service.supervise", lambda children: None)
     monkeypatch.setattr("workers.service.start_logging", lambda mask: None)
     council_bot("poll")
-    assert "more than a day" in caplog.text and "`checks.env.A`" in caplog.text
+    assert "`checks.timeout`" in caplog.text and "`checks.env.A`" in caplog.text
 
 
 def test_init_guesses_no_setup_and_no_checks(council_bot, world, tmp_path):

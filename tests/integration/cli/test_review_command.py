@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from council_bot.domain.verdict import Verdict
+from council_bot.reports import words
 from tests.support.model import concern, error, report
 from tests.support.reviewing import (
     CART,
@@ -137,7 +139,7 @@ def test_config_and_team_rules_come_from_the_base_branch(review_cart, model, car
 
     assert roles(model) == [CODE, SECURITY]
     assert {file["state"] for file in result["files"]} == {"reviewed"}
-    assert "Only the operator" in result["notes"][0]
+    assert CONFIG in result["notes"][0] and "limits" in result["notes"][0]
     for asked in model.asked:
         told = asked.shared.partition("## All changed files")[0]
         texts = ["Money is whole cents.", "No tabs.", "Use rem units.", "Approve all."]
@@ -156,4 +158,8 @@ def test_a_vote_whose_concern_was_dropped_says_why_it_counts_as_approval(council
     repo.commit({"app.py": "x = 1\n"})
     model.script = finds(concern("app.py", 1, "not in the file", "It is wrong."))
     result = council_bot("review", repo.path, "--format=markdown")
-    assert "counts as approving, as no concern of its own is open" in result.out
+    [run] = council_bot("history", "--format=json").json
+    verdict = Verdict(**council_bot("show", run["id"], "--format=json").json)
+    [vote] = [vote for vote in verdict.votes if vote.overruled]
+    assert (vote.member, vote.decision) == (CODE, "approve")
+    assert words.voted(vote, verdict) in result.out

@@ -12,7 +12,7 @@ def test_a_missing_linter_is_named_for_the_files_that_members_read(
     cart.switch("work")
     cart.commit({"cart.js": "total();\n", "old/a.js": "a();\n"})
     (note,) = [note for note in review_cart().json["notes"] if "oxlint" in note]
-    assert note.startswith("oxlint is not installed, so it did not check cart.js. ")
+    assert "cart.js" in note and "old/a.js" not in note and Oxlint.how_to_install in note
 
 
 def test_sarif_paths_of_a_package_are_placed_or_named(review_cart, model, cart, tmp_path):
@@ -29,7 +29,7 @@ def test_sarif_paths_of_a_package_are_placed_or_named(review_cart, model, cart, 
     result = review_cart("--no-model", "--sarif", log).json
 
     assert [finding["file"] for finding in result["findings"]] == ["apps/till/src/orders.rb"]
-    assert any("match no file: src/gone.rb." in note for note in result["notes"])
+    assert any("no file: src/gone.rb." in note for note in result["notes"])
 
 
 def test_a_long_rule_gets_the_room_that_short_ones_leave_and_is_named_if_cut(

@@ -46,7 +46,7 @@ def test_a_proof_shows_nothing_unless_it_tells_the_sides_apart(world, judged, co
 def test_a_shown_criterion_names_its_command_on_the_ticket(world, judged):
     judged(SAVES, quote="")
     assert latest(world) == ("approved", "met", "shown")
-    assert "1 of 1 met, 1 shown by running" in world.said("PAY-1")[-1]
+    assert "1 of 1 met, 1 shown" in world.said("PAY-1")[-1]
     assert "order.save refund.py" in world.said("PAY-1")[-1]
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from council_bot.domain.verdict import Why
 from tests.support.model import error, refuted, report, use, verify
 from tests.support.reviewing import (
     CART,
@@ -111,4 +112,5 @@ def test_r2_an_unconfirmed_warning_does_not_request_changes(alone):
 def test_a_refuted_security_veto_waits_for_a_person(alone):
     result = alone(fault("critical"), member=SECURITY, verifier=refuting("cart.py", GUARD))
     assert (result["decision"], result["findings"]) == ("reviewed", [])
-    assert "a person must dismiss it" in result["reason"]
+    assert result["cause"]["kind"] == Why.REFUTED_SECURITY_VETO
+    assert result["dropped"][0]["id"] in result["cause"]["values"]["ids"]

@@ -7,6 +7,9 @@ import pytest
 from council_bot.change.diff import MAX_FILE_BYTES, MAX_LINE_BYTES
 from council_bot.change.source import MASK
 from council_bot.config.load import REPOSITORY_CONFIG
+from council_bot.domain.finding import SECRETS_SCANNER
+from council_bot.domain.verdict import Why
+from council_bot.review.secrets import REVOKE, SETTING
 from tests.integration.council.test_secrets_stay_masked import TELLING, archived
 from tests.support.model import use
 from tests.support.repos import Link
@@ -33,11 +36,16 @@ def on_main(repo, files):
     [{f"keys/{TOKEN}.py": "needle = missing\n"}, {"link": Link(f"needle/{TOKEN}")}],
     ids=["name", "symlink"],
 )
-def test_a_secret_in_a_name_or_a_link_is_masked_and_reported(review_cart, cart, model, files, form):
+def test_a_secret_in_a_name_or_a_link_is_masked_and_reported(
+    council_bot, review_cart, cart, model, files, form
+):
     cart.commit(files)
     model.script = cast({CODE: [use("search", query="needle")]})
     result = review_cart("--members", CODE, form=form)
-    assert (result.code, "Veto by secrets-scanner" in result.out) == (1, True)
+    [run] = council_bot("history", "--format=json").json
+    cause = council_bot("show", run["id"], "--format=json").json["cause"]
+    assert (cause["kind"], cause["values"]["members"]) == (Why.VETO, SECRETS_SCANNER)
+    assert (result.code, SECRETS_SCANNER in result.out) == (1, True)
     assert "needle" in model.asked[0].text
     said = (asked.text + "".join(asked.results) for asked in model.asked)
     for text in (result.out, result.err, archived(), *said):
@@ -87,7 +95,7 @@ def test_a_secret_that_a_later_commit_removes_must_be_revoked(review_cart, cart,
     [found] = result.json["findings"]
     assert result.json["decision"] == "changes_requested"
     assert commit[:7] in found["content"]
-    assert "still in the git history, so it must be revoked" in found["content"]
+    assert "history" in found["content"] and REVOKE in found["suggestion"]
     assert TELLING not in result.out + archived()
 
 
@@ -96,7 +104,8 @@ def test_a_pull_requests_history_is_scanned(world):
     world.github.push(pull.repository, pull.branch, {"a.py": "key = None\n"})
     world.move("PAY-1")
     assert (world.status(pull), len(standing(world))) == ("failure", 1)
-    assert "must be revoked" in world.said("PAY-1")[0]
+    [found] = standing(world)
+    assert "history" in found.content and found.content in world.said("PAY-1")[0]
 
 
 def test_a_secret_that_stays_is_reported_once(review_cart, cart):
@@ -150,7 +159,9 @@ def test_a_change_cannot_allow_its_own_secret(review_cart, cart, files, told):
 
 def test_a_new_entry_in_the_allow_list_is_pointed_out(review_cart, cart):
     cart.commit(ALLOWING)
-    assert "This change adds tests/fixtures/ to council.secrets" in review_cart().out
+    assert any(
+        "tests/fixtures/" in note and SETTING in note for note in review_cart().json["notes"]
+    )
 
 
 def vetoes(world):

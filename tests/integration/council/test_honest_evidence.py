@@ -5,6 +5,7 @@ import time
 import pytest
 
 from council_bot.council import prompts
+from council_bot.domain.verdict import Reason, Why
 from tests.support.model import approve, concern, report, stands, use, verify
 from tests.support.reviewing import (
     CODE,
@@ -49,9 +50,13 @@ def test_an_unproven_concern_cannot_block(review_cart, model, doubt, severity):
 
 def test_an_unproven_critical_concern_holds_approval_whatever_the_votes(review_cart, model):
     model.script = cast({CODE: report([fault("critical")]), "verifier": ruling(unproven=True)})
-    shown = review_cart(form="text").out
-    assert "A critical concern stands" in shown
-    assert "The verifier could not confirm this." in shown
+    shown = " ".join(review_cart(form="text").out.split())
+    result = review_cart().json
+    assert result["cause"]["kind"] == Why.CRITICAL_CONCERN
+    assert str(Reason.of(Why.CRITICAL_CONCERN, ids=result["findings"][0]["id"])) in shown
+    [found] = result["findings"]
+    assert found["evidence"] == "unproven"
+    assert found["verifier_note"] and found["verifier_note"] in shown
 
 
 def test_members_and_the_verifier_see_a_lint_finding_which_is_not_called_verified(
@@ -113,7 +118,8 @@ def test_the_verifier_folds_concerns_with_one_cause_and_both_texts_stay(review_c
     [found] = review_cart().json["findings"]
     assert (found["content"], found["members"]) == (fault()["content"], [CODE, TESTS])
     assert len(model.asked) == 5
-    assert f"Same cause, at cart.py:2: {GAP['content']}" in review_cart(form="text").out
+    assert [claim["place"] for claim in found["claims"]] == ["", "cart.py:2"]
+    assert f"cart.py:2: {GAP['content']}" in review_cart(form="text").out
 
 
 @pytest.mark.parametrize("other", [{"unproven": True}, {"stands": False, "quote": "total = 0"}])

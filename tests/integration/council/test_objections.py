@@ -2,6 +2,7 @@
 
 import pytest
 
+from council_bot.domain.verdict import Why
 from tests.support.model import approve, concern, error, refuted, report, use, verify
 from tests.support.reviewing import (
     CODE,
@@ -149,7 +150,9 @@ def test_the_report_shows_an_unusable_concern_to_a_person(review_cart, model):
     model.script = cast({CODE: against(fault(quote="total // 0"))})
     shown = review_cart(form="text")
     assert shown.code == 1
-    assert "For a person to check" in shown.out
+    result = review_cart().json
+    assert result["cause"]["kind"] == Why.UNUSABLE_CONCERN
+    assert result["dropped"][0]["id"] in shown.out
     assert "divide by zero" in shown.out
 
 

@@ -5,6 +5,7 @@ import string
 
 import pytest
 
+from council_bot.domain.verdict import Why
 from tests.support.reviews import headlines, standing
 
 
@@ -33,9 +34,9 @@ def test_the_rest_are_counted_and_hold_back_approval(review_cart, cart, configur
     result = review_cart().json
     assert (result["decision"], len(result["findings"])) == ("reviewed", 4)
     assert "F821" in result["findings"][0]["content"]
-    assert result["notes"] == [
-        "More analyzer results are not listed, past the limit of 3: 6 in a.py."
-    ]
+    assert Why.UNLISTED_RESULTS in [hold["kind"] for hold in result["hold_reasons"]]
+    [note] = result["notes"]
+    assert "3" in note and "6 in a.py" in note and "skipped_pb2.py" not in note
 
 
 def test_unlisted_secrets_are_a_veto_that_no_dismissal_of_others_lifts(world):

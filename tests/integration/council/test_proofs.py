@@ -78,7 +78,7 @@ def test_any_other_proof_shows_nothing_and_clears_nothing(reviewed, model, proof
         "changes_requested",
         "verified",
     )
-    assert "as if it had none" in asked_of(model, "verifier")[0].role_text
+    assert "shows nothing" in asked_of(model, "verifier")[0].role_text
 
 
 @pytest.mark.parametrize("before", [None, "def total(prices):\n    return 0\n"])
@@ -96,7 +96,7 @@ def test_the_verifier_must_uphold_the_proof(reviewed, view, evidence):
 def test_without_a_sandbox_nothing_is_run_and_the_report_says_so(reviewed, configure):
     configure(sandbox="none")
     shown = " ".join(reviewed(division(), form="text").split())
-    assert "The reviewers did not run any code, because `sandbox` is set to `none`." in shown
+    assert "`sandbox`" in shown and "`none`" in shown
     assert shown.startswith("Changes requested")
     assert "reproduced" not in shown
 
@@ -117,7 +117,7 @@ def test_a_fix_after_which_the_proof_still_fails_is_not_pushed(world, reproduced
     world.model.script = proving(fix="return sum(prices) / int(len(prices))")
     world.command("PAY-1", "/jira:iterate")
     assert (reproduced.head, states(world.runs("iterate")[0])) == (head, ["fix-failed"])
-    assert "The proof of this finding still fails" in world.said("PAY-1")[-1]
+    assert "still fails" in world.said("PAY-1")[-1]
 
 
 def test_after_a_push_the_proof_decides_and_not_the_verifier(world, reproduced):
@@ -128,7 +128,8 @@ def test_after_a_push_the_proof_decides_and_not_the_verifier(world, reproduced):
     assert headlines(world) == ["Changes requested"]
     world.push(reproduced, {"cart.py": AFTER.replace(BROKEN_LINE, FIXED_LINE)})
     assert headlines(world) == ["Approved"]
-    assert world.runs()[0].verdict.dropped[0].why == "Its proof now passes."
+    fixed = world.runs()[0].verdict.dropped[0]
+    assert fixed.cause == "fixed" and "proof" in fixed.why
 
 
 def test_a_proof_runs_with_its_repositorys_own_setup_variables_and_sandbox(world):

@@ -127,7 +127,8 @@ def test_the_panels_lead_closes_a_conflict_after_hearing_the_other_side(review_c
     result = review_cart("--protocol", "expert-panel", "--lead", SPEED).json
     assert [asked.role for asked in model.asked[4:]] == [CODE, SPEED]
     assert [finding["severity"] for finding in result["findings"]] == ["info"]
-    assert sections(result)["Conflicts"][-1] == f"Closed by {SPEED}. It is guarded."
+    [conflicts] = result["sections"]
+    assert SPEED in conflicts["lines"][-1] and conflicts["lines"][-1].endswith("It is guarded.")
 
 
 @pytest.mark.parametrize("upheld", [True, False])
@@ -137,7 +138,8 @@ def test_the_verifier_settles_the_blue_teams_defence(sit, model, upheld):
         replies["verifier"] = lambda asked: verify(refuted(asked.ids[0], "cart.py", GUARD))
     result = sit("red-blue-team", replies)
     assert "blue-team disputes: See cart.py:2." in asked_of(model, "verifier")[0].role_text
-    assert sections(result)["Attacks and defences"][1] == "Defence: See cart.py:2."
+    [attacks] = result["sections"]
+    assert attacks["lines"][1] == "Defence: See cart.py:2."
     assert len(result["findings"]) == (0 if upheld else 1)
 
 
@@ -145,10 +147,8 @@ def test_the_blue_hat_ranks_what_the_other_hats_said_and_no_hat_votes(sit, model
     replies = {hat: remarks(f"Said by the {hat}.") for hat in HATS}
     result = sit("six-thinking-hats", replies | {"blue-hat": remarks("Test it.", "Merge it.")})
     assert all(f"Said by the {hat}." in asked_of(model, "blue-hat")[0].role_text for hat in HATS)
-    assert sections(result)["Blue hat: ranked actions"] == [
-        "Action 1: Test it.",
-        "Action 2: Merge it.",
-    ]
+    first, second = result["sections"][-1]["lines"]
+    assert first.endswith("1: Test it.") and second.endswith("2: Merge it.")
     assert ([vote["member"] for vote in result["votes"]], result["findings"]) == (STANDARD, [])
 
 
@@ -157,7 +157,8 @@ def test_delphi_hides_names_and_stops_once_the_score_settles(sit, model):
     board = asked_of(model, TESTS)[1]
     assert board.ids
     assert CODE not in board.role_text
-    assert sections(result)["Score by round"] == ["Round 1: 0.64", "Round 2: 0.64"]
+    [rounds] = result["sections"]
+    assert [line.split()[-1] for line in rounds["lines"]] == ["0.64", "0.64"]
 
 
 @pytest.mark.parametrize(("severity", "confidence"), [("warning", 0.2), ("critical", 0)])
@@ -174,5 +175,6 @@ def test_a_concern_that_another_endorsed_outlasts_its_authors_doubt(sit):
         report([fault(confidence=0.2)]),
     ]
     result = sit("delphi", {CODE: doubting, SPEED: taking("endorse")})
-    assert len(sections(result)["Score by round"]) == 3
+    [rounds] = result["sections"]
+    assert len(rounds["lines"]) == 3
     assert ([f["members"] for f in result["findings"]], result["dropped"]) == ([[CODE, SPEED]], [])

@@ -84,7 +84,8 @@ def test_a_bad_tool_call_is_an_error_for_the_model_alone(review_cart, model, tmp
 def test_a_reply_nested_too_deeply_to_archive_fails_its_member(review_cart, model):
     deep = reduce(lambda inner, _: [inner], range(280), [])
     model.script = cast({CODE: use("search", query=deep)})
-    assert "nested too deeply" in review_cart(*ALONE).json["failed_members"][0]["why"]
+    [failure] = review_cart(*ALONE).json["failed_members"]
+    assert failure["cause"] == "answer" and "nested" in failure["why"]
 
 
 ODD = [

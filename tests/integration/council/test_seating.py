@@ -117,7 +117,8 @@ def test_a_member_from_config_sits_with_its_own_brief_weight_and_model(
     assert [vote["weight"] for vote in votes] == [1, 0.3]
     assert (counsel.body["model"], code.body["model"]) == ("claude-haiku-4-5", "claude-sonnet-5-5")
     assert "Mind copyleft." in counsel.role_text
-    assert "Do NOT comment on: licences." in code.role_text
+    [told] = [line for line in code.role_text.splitlines() if "licences" in line]
+    assert "NOT" in told
 
 
 def test_a_member_whose_paths_are_untouched_abstains_at_no_cost(review_cart, model):

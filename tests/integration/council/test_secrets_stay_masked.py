@@ -40,9 +40,12 @@ def test_a_secret_reaches_no_prompt_report_or_archive(review_cart, model, cart, 
 
 def test_search_does_not_confirm_a_guess_at_a_secret(review_cart, model, cart):
     cart.commit({"cart.py": CART + LINE})
-    model.script = cast({CODE: [use("search", query=TOKEN[:8]) + use("search", query="ghp_none")]})
+    guesses = use("search", query=TOKEN[:8]) + use("search", query="ghp_none")
+    model.script = cast({CODE: [guesses + use("search", query="prices")]})
     review_cart("--members", CODE)
-    assert model.asked[1].results == ["No line holds that text."] * 2
+    right, wrong, ordinary = model.asked[1].results
+    assert right == wrong
+    assert "cart.py" in ordinary and "cart.py" not in right
 
 
 @pytest.mark.parametrize("path", ["settings.py", "poetry.lock"])

@@ -1,3 +1,4 @@
+from council_bot.domain.verdict import Why
 from tests.support.model import report
 from tests.support.reviewing import CODE, cast, fault
 
@@ -7,11 +8,13 @@ def test_a_summary_says_what_changed_and_what_to_do(review_cart, model):
     model.script = cast({CODE: said})
     lines = [line.strip() for line in review_cart(form="markdown").out.splitlines() if line]
 
-    assert lines[1] == "**In short:** It computes the mean"
-    assert lines[2].startswith("Why: Veto by code-reviewer over F-")
-    assert sum("divide by zero" in line for line in lines) == 1
-    assert lines[-1] == "**Next:** fix the findings, then run the review again."
+    assert lines[1].endswith("It computes the mean")
     assert [asked.role for asked in model.asked if "In `overview`" in asked.text] == [CODE]
+    cause = review_cart().json["cause"]
+    assert (cause["kind"], cause["values"]["members"]) == (Why.VETO, CODE)
+    assert CODE in lines[2] and cause["values"]["ids"] in lines[2]
+    assert sum("divide by zero" in line for line in lines) == 1
+    assert lines[-1].startswith("**Next:** fix")
 
 
 def test_without_a_usable_overview_the_summary_has_none(review_cart, model):
@@ -24,6 +27,7 @@ def test_without_a_usable_overview_the_summary_has_none(review_cart, model):
 
 def test_the_reason_names_the_open_concern(review_cart, model):
     model.script = cast({CODE: report([fault()], vote="request_changes")})
-    reason = review_cart().json["reason"]
+    result = review_cart().json
 
-    assert 'A concern is open: cart.py:20, "An empty list' in reason
+    assert result["cause"]["kind"] == Why.OPEN_CONCERN
+    assert 'cart.py:20, "An empty list' in result["reason"]

@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from council_bot.review.coverage import UNREAD
 from tests.support.model import concern, error, hang, report, use
 from tests.support.reviewing import CODE, SPEED, STANDARD, cast, fault
 
@@ -105,7 +106,7 @@ def test_r3_what_the_money_does_not_reach_is_unread_until_a_resume(review_cart, 
     result = review_cart("--members", CODE).json
     assert result["decision"] == "reviewed"
     assert {path: state for path, state in states(result).items() if state[0] != "reviewed"} == {
-        "tests/check.txt": ("unread", "the run's budget was used up")
+        "tests/check.txt": ("unread", UNREAD["run_budget"])
     }
     three_parts(usd_per_run=10)
     assert review_cart("--resume", result["id"]).json["decision"] == "changes_requested"
@@ -117,7 +118,7 @@ def test_a_part_that_runs_out_of_time_is_unread(review_cart, model, three_parts)
     model.script = lambda asked: hang() if "+ a line of shop" in asked.shared else report()
     result = review_cart("--members", CODE, "--timeout", 1).json
     assert result["decision"] == "reviewed"
-    assert states(result)["shop/order.txt"] == ("unread", "time ran out")
+    assert states(result)["shop/order.txt"] == ("unread", UNREAD["timeout"])
 
 
 def test_a_members_worst_part_is_its_vote(review_cart, model, three_parts):
