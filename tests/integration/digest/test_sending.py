@@ -10,11 +10,11 @@ import pytest
 
 from council_bot.domain.finding import Claim
 from council_bot.errors import ConfigError
-from council_bot.insights.digest import MOST_ENTRIES
+from council_bot.insights.digest import MOST_ENTRIES, UNCHECKED
 from integrations.fakes.server import Answer
 from tests.support.runs import NOON, make_finding, make_pull, make_run, make_verdict, run_with
 from tests.support.server import StandIn
-from workers.digest import open_digest
+from workers.digest import CHAT, open_digest
 from workers.wiring import Wiring
 
 DUE = NOON + timedelta(hours=21)  # Tuesday, 09:00
@@ -67,7 +67,7 @@ def test_it_goes_once_when_due_however_many_pollers_run(world, chat, tick):
 def test_a_failed_send_is_made_up_for_where_it_failed(world, chat, tick, caplog):
     chat.status = 500
     tick(DUE)
-    assert "did not reach chat" in caplog.text and chat.path not in caplog.text
+    assert CHAT in caplog.text and " 500" in caplog.text and chat.path not in caplog.text
     chat.status = 200
     tick(DUE + timedelta(minutes=2))
     assert (len(world.said("PAY-1")), len(chat.texts)) == (1, 1)
@@ -123,7 +123,7 @@ def test_shadow_mode_keeps_it_off_jira_and_keeps_findings_out(world, chat, tick)
     save(world, make_run(shadow=True, ticket="PAY-12"))
     tick(DUE)
     assert world.said("PAY-1") == []
-    assert "In shadow mode: 1." in chat.texts[0] and "PAY-12" not in chat.texts[0]
+    assert "shadow mode: 1" in chat.texts[0] and "PAY-12" not in chat.texts[0]
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_a_bad_cron_line_stops_the_start(world, council_bot, monkeypatch, cron):
 def test_a_digest_needs_a_sound_destination(configure):
     assert open_digest(Wiring(os.environ), NOON) is None
     configure(digest={"timezone": "UTC"})
-    with pytest.raises(ConfigError, match="nowhere to go"):
+    with pytest.raises(ConfigError, match=r"digest\.issue.*COUNCIL_DIGEST_WEBHOOK"):
         open_digest(Wiring(os.environ), NOON)
     with pytest.raises(ConfigError, match="whole address"):
         open_digest(Wiring(os.environ | {"COUNCIL_DIGEST_WEBHOOK": "hooks/abc"}), NOON)
@@ -156,7 +156,7 @@ def test_a_message_whose_answer_is_lost_is_not_repeated(world, chat, tick, monke
         patch.setattr(httpx2, "post", unanswered)
         tick(DUE)
     tick(DUE + timedelta(minutes=2))
-    assert len(chat.texts) == 1 and "may not have reached the chat" in caplog.text
+    assert len(chat.texts) == 1 and "may not" in caplog.text
 
 
 @pytest.mark.parametrize("days_down", [0, 1])
@@ -180,4 +180,4 @@ def test_merged_and_closed_pull_requests_do_not_wait(world, chat, tick):
     tick(DUE)
     waiting = chat.texts[0].split("\n\n")[1]
     assert re.findall(r"acme/\w+#\d+", waiting) == ["acme/shop#3", "acme/gone#12"]
-    assert waiting.count("did not say whether it is still open") == 1
+    assert waiting.count(UNCHECKED.strip()) == 1

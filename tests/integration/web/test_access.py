@@ -112,7 +112,8 @@ def test_a_chosen_port_that_is_taken_is_an_error(council_bot, monkeypatch, taken
     for result in (by_flag, council_bot(command)):
         assert result.code == 2 and f"Port {taken} is taken" in result.err
     monkeypatch.setenv("PORT", "eighty")
-    assert "PORT must be a number" in council_bot(command).err
+    result = council_bot(command)
+    assert result.code == 2 and "PORT" in result.err and "65535" in result.err
 
 
 def test_up_moves_to_a_free_port_when_the_usual_one_is_taken(council_bot, monkeypatch, taken):

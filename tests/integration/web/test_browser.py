@@ -6,6 +6,7 @@ import secrets
 import pytest
 from playwright.sync_api import sync_playwright
 
+from council_bot.reports.standing import STATES
 from integrations.fakes.github import DemoGitHub
 from integrations.fakes.jira import DemoJira
 from tests.support.needs import program
@@ -174,15 +175,17 @@ def test_a_ticket_has_one_verdict_a_next_step_its_whole_cost_and_its_story(page)
     steps.nth(4).click()
     assert f"/runs/second#{LOG.id}" in page.url and page.title().startswith("PAY-7")
     page.goto("/tickets/PAY-14")
-    assert "Overridden" in text_of(page, ".verdict") and "Override by lead" in text_of(page)
+    assert STATES["overridden"] in text_of(page, ".verdict")
+    assert "lead" in text_of(page, ".steps p:has(a:text-is('Override'))")
 
 
 def test_an_approved_pull_request_names_its_blocked_sibling(page):
     page.goto("/runs/approved")
-    assert "Changes requested acme/api#9" in text_of(page, ".siblings")
+    sibling = ".siblings li:has-text('acme/api#9') .badge"
+    assert STATES["changes_requested"] in text_of(page, sibling)
     page.locator(".facts").get_by_text("acme/shop#41").click()
     assert "Approved" in text_of(page, ".verdict") and "$1.68" in text_of(page, ".verdict")
-    assert "Changes requested acme/api#9" in text_of(page, ".siblings")
+    assert STATES["changes_requested"] in text_of(page, sibling)
 
 
 def test_a_search_finds_a_ticket_counts_its_runs_and_marks_the_replaced(page):
@@ -195,7 +198,7 @@ def test_a_search_finds_a_ticket_counts_its_runs_and_marks_the_replaced(page):
     assert replaced.all_inner_texts() == ["second", "first"]
     assert "Nothing fixed" in text_of(page, "tr:has-text('unfixed')")
     replaced.last.click()
-    assert "A newer review, second," in text_of(page)
+    assert page.locator(".notice.note a.id").all_inner_texts() == ["second"]
     for query, wanted in {
         "repository=acme/api": ["unfixed", "blocked"],
         "state=failed": ["failed"],
@@ -222,7 +225,7 @@ def test_ship_shadow_and_incomplete_runs_say_what_is_so(page):
     for part in ["May a refund exceed the order?", "Cost in all $0.34", "Changes requested"]:
         assert part in text_of(page)
     page.goto("/runs/shadow")
-    assert "Nothing was posted" in text_of(page)
+    assert page.locator(".notice.plain").count() == 1
     page.goto("/runs/incomplete")
     assert "Score" not in text_of(page) and "approves" not in text_of(page)
 
@@ -257,7 +260,9 @@ def test_a_page_past_the_end_is_the_last_and_its_links_fit_a_finger(page):
 
 def test_empty_trends_say_how_to_get_a_first_review(page):
     page.goto("/trends?project=NEW")
-    assert "move a ticket to In Review" in text_of(page)
+    assert "In Review" in text_of(page, ".empty") and "council-bot review" in text_of(
+        page, ".empty"
+    )
 
 
 def test_the_demos_ticket_pull_request_and_code_open_without_a_login(browser, tmp_path):

@@ -24,6 +24,10 @@ def listed(answer):
     return re.findall(r'href="\./runs/([^"]+)"', answer.text)
 
 
+def first_tile(answer):
+    return answer.text.partition('<dl class="tiles">')[2].partition("</div>")[0]
+
+
 def measured(client):
     families = text_string_to_metric_families(client.get("/metrics").text)
     return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
@@ -91,7 +95,8 @@ def test_every_kind_and_state_of_run_has_a_page(archive, visit, run, told):
     client = visit()
     assert told in client.get("/runs/run-1").text
     assert "run-1" in listed(client.get("/"))
-    assert "Too little data" in client.get("/trends").text
+    trends = client.get("/trends")
+    assert trends.status_code == 200 and 'class="notice caution"' in trends.text  # too few runs
 
 
 def test_a_missing_or_newer_run_is_explained(archive, visit):
@@ -107,8 +112,9 @@ def test_trends_tell_shadow_runs_apart(archive, visit, days):
     for run in made_up_history(80):
         archive.save(run)
     client = visit()
-    assert "in shadow mode" in client.get(f"/trends?days={days}").text
-    assert "in shadow mode" not in client.get(f"/trends?days={days}&mode=live").text
+    assert "shadow" in first_tile(client.get(f"/trends?days={days}"))
+    live = first_tile(client.get(f"/trends?days={days}&mode=live"))
+    assert live and "<small>" not in live
 
 
 def test_the_index_reads_a_run_once_and_again_when_it_changes(archive, monkeypatch):

@@ -29,6 +29,7 @@ from tests.support.world import SHOP, Killed
 KEY = "PAY-1"
 FIRST, _, LAST = os.environ.get("WALK_SEEDS", "0-2").partition("-")
 PULL_PAGE = "/pulls/{}/acme/shop/{}"
+SHADOW_NOTICE = 'class="notice plain"'
 
 
 def plain(text):
@@ -253,7 +254,8 @@ def test_a_pull_request_that_ship_has_merged_is_merged(desk, world):
     desk.run_ci()
     world.settle(after=301)
     assert desk.pull.merged
-    assert desk.agreed() == ("merged", "nothing; it is merged into main.")
+    state, step = desk.agreed()
+    assert state == "merged" and "main" in step
 
 
 @pytest.fixture
@@ -398,13 +400,16 @@ def test_a_shadow_review_that_is_posted_later_no_longer_says_that_nothing_was(de
     desk.open("overdraft")
     [run] = world.runs()
     pages = [f"/runs/{run.id}", f"/tickets/{KEY}", desk.pull_page]
-    assert all("Nothing was posted" in desk.client.get(path).text for path in pages)
+    assert all(SHADOW_NOTICE in desk.client.get(path).text for path in pages)
     assert not desk.blocked()
     world.configure(projects={"PAY": {"shadow": False}})
     world.settle()
     assert [(each.id, each.shadow) for each in world.runs()] == [(run.id, False)]
-    assert not any("Nothing was posted" in desk.client.get(path).text for path in pages)
-    assert "Is this finding right?" in desk.client.get(pages[0]).text
+    assert not any(SHADOW_NOTICE in desk.client.get(path).text for path in pages)
+    assert re.findall(r'name="mark" value="(\w+)"', desk.client.get(pages[0]).text) == [
+        "right",
+        "wrong",
+    ]
     assert desk.agreed()[0] == "changes_requested"
 
 

@@ -17,7 +17,9 @@ from playwright.sync_api import sync_playwright
 from redis.backoff import ExponentialBackoff
 
 from council_bot.domain.request import Health
+from council_bot.insights.health import HEADLINES
 from council_bot.ports import Reservation
+from council_bot.reports.standing import CHANGED
 from integrations.storage.connection import connect
 from integrations.storage.entries import queue_name, report_idle
 from integrations.storage.ledger import RedisLedger
@@ -74,6 +76,10 @@ class Operator:
         return " ".join(self.browse(lambda page: page.locator(selector).all_inner_texts()))
 
 
+def moments(text):
+    return re.findall(r"\d+ \w+ \d{4}, \d\d:\d\d", text)
+
+
 @pytest.fixture
 def operator(browse, redis_url):
     wiring = Wiring({"REDIS_URL": redis_url, "COUNCIL_STATE_DIR": os.environ["COUNCIL_STATE_DIR"]})
@@ -109,7 +115,7 @@ def test_a_refused_model_login_is_unhealthy_until_a_call_succeeds(service, opera
         service.pull(key, FILES)
         service.jira.move(key, "In Review")
     service.move("PAY-1")
-    assert operator.health() == (503, "Reviews fail, because the login for the model is refused.")
+    assert operator.health() == (503, HEADLINES["model_login"])
     for path in ("/", "/tickets/PAY-2", "/trends"):
         assert "HTTP 401: The key has expired" in operator.read(path)
     assert operator.gauge("healthy") == 0
@@ -139,8 +145,9 @@ def test_stopped_workers_are_a_warning(service, operator, monkeypatch):
     monkeypatch.setattr("integrations.storage.entries.SILENT_SECONDS", 0)
     service.jira.move("PAY-1", "In Review")
     service.poll()
-    assert operator.health() == (200, "Warning: No worker is running for some of the work.")
-    assert "holds up 1 request. The oldest is for PAY-1" in operator.read("/")
+    assert operator.health() == (200, f"Warning: {HEADLINES['workers']}")
+    banner = operator.read("/")
+    assert "1 request" in banner and "PAY-1" in banner
     assert operator.gauge("workers", "reviews") == 0
     assert_firing(operator.metrics(), "CouncilNoWorkers")
 
@@ -160,12 +167,13 @@ def test_the_daily_cap_shows_while_the_spending_is_still_below_it(service, opera
     service.configure(limits={"usd_per_day": 7})
     service.wiring.spending.reserve(Reservation("others", now().date(), 6.99), 7, 7)
     service.move("PAY-1")
-    assert operator.health() == (200, "Warning: The daily cap has stopped work.")
+    assert operator.health() == (200, f"Warning: {HEADLINES['daily_cap']}")
     assert (operator.gauge("spent_today_usd"), operator.gauge("daily_cap_usd")) == (6.99, 7)
     assert operator.gauge("problem", "daily_cap") == 1
     banner, tomorrow = operator.read("/"), now() + timedelta(days=1)
-    assert "$6.99 of $7.00 is spent" in banner and "The next try is on" in banner
-    assert f"starts on {tomorrow.day} {tomorrow:%b %Y}, 00:00 UTC" in banner
+    assert re.findall(r"\$[\d.]+\d", banner) == ["$6.99", "$7.00"]
+    new_day, _asked_at, _next_try = moments(banner)
+    assert new_day == f"{tomorrow.day} {tomorrow:%b %Y}, 00:00" and f"{new_day} UTC" in banner
     assert_firing(operator.metrics(), "CouncilDailyCapReached")
 
 
@@ -197,7 +205,8 @@ def test_a_run_whose_worker_is_gone_waits(service, operator):
 def test_a_ticket_is_not_approved_while_a_push_waits_for_its_review(service, operator):
     service.jira.move("PAY-1", "In Review")
     service.poll()
-    assert "PAY-1 is in the queue" in operator.read("/tickets/PAY-1", "main")
+    shown = operator.read("/tickets/PAY-1", ".empty")
+    assert "PAY-1" in shown and "queue" in shown
     service.settle()
     pull = service.pull_request
     paths = ["/tickets/PAY-1", f"/pulls/{pull.url.partition('://')[2].replace('/pull/', '/')}"]
@@ -205,7 +214,7 @@ def test_a_ticket_is_not_approved_while_a_push_waits_for_its_review(service, ope
     service.settle()
     for path in paths:
         shown = operator.read(path, ".verdict")
-        assert "no longer valid" in shown and "Approved" not in shown and "merge" not in shown
+        assert CHANGED.why in shown and "Approved" not in shown and "merge" not in shown
     service.settle(after=121)
     assert all("Approved" in operator.read(path, ".verdict h2") for path in paths)
 
@@ -214,10 +223,11 @@ def test_an_overloaded_model_shows_the_cause_and_the_next_try(service, operator,
     service.model.script = lambda asked: error(529, message="Overloaded")
     service.move("PAY-1")
     [run] = service.runs()
-    for shown in (operator.read("/"), operator.read(f"/runs/{run.id}", ".verdict")):
-        assert "HTTP 529: Overloaded" in shown
-        assert re.search(r"The next try is on \d+ \w+ \d{4}, \d\d:\d\d\.", shown)
-    assert operator.health() == (200, "Warning: Work is waiting for an outside service.")
+    banner, verdict = operator.read("/"), operator.read(f"/runs/{run.id}", ".verdict")
+    assert "HTTP 529: Overloaded" in banner and "HTTP 529: Overloaded" in verdict
+    _asked_at, next_try = moments(banner)
+    assert moments(verdict) == [next_try]
+    assert operator.health() == (200, f"Warning: {HEADLINES['outage']}")
     assert_firing(operator.metrics(), "CouncilWorkDelayed")
 
     service.model.script = approve

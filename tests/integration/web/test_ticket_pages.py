@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from council_bot.config.operator import Config
 from council_bot.domain.run import Answer, Run
 from council_bot.stored import decode
 from tests.support.reviews import FILES
@@ -33,7 +34,7 @@ def test_a_ticket_with_a_run_that_cannot_be_read_gets_no_verdict(archive, visit)
     archive.save(make_run(id="newer", ticket="PAY-12", format=99))
     client = visit()
     assert client.get("/tickets/PAY-12").status_code == 503
-    assert "A run of PAY-12 cannot be read" in client.get("/runs/run-1").text
+    assert "PAY-12" in text_of(client, "/runs/run-1", '<p class="notice caution">', "</p>")
 
 
 @pytest.mark.parametrize(("damaged", "has_verdict"), [("older", True), ("newer", False)])
@@ -50,14 +51,15 @@ def test_a_damaged_run_is_named_and_the_others_are_shown(archive, visit, damaged
         assert ('class="card verdict' in answer.text) == has_verdict
     for name in ("older", "newer"):
         spoil(archive, name)
-    assert "Every run here is damaged: newer, older." in client.get(pull).text
+    answer = client.get(pull)
+    assert answer.status_code == 404 and "damaged: newer, older" in answer.text
 
 
 def test_what_has_no_run_or_is_too_long_is_explained(visit):
     client = visit()
     for path in ["/tickets/PAY-1", "/pulls/git.example/acme/shop/x"]:
         answer = client.get(path)
-        assert answer.status_code == 404 and "has no run" in answer.text
+        assert answer.status_code == 404 and f"{Config().retention.run_days} days" in answer.text
     assert "at most 300 characters" in client.get("/?q=" + "a" * 301).text
 
 
@@ -83,7 +85,7 @@ def test_a_closed_pull_request_stops_counting_when_it_does_on_the_ticket(
 ):
     (approved, blocked), client = two_pulls, visit()
     blocked.closed = True
-    assert "If one of them was merged or closed" in text_of(client, "/tickets/PAY-1")
+    assert "/jira:council" in text_of(client, "/tickets/PAY-1", '<p class="quiet small">', "</p>")
     if event == "push":
         world.push(approved, {"notes.md": "More.\n"})
     else:
@@ -100,10 +102,11 @@ def test_a_dismissal_changes_the_verdict_but_not_the_story(world, two_pulls, vis
     story = text_of(client, "/tickets/PAY-1", "The story so far")
     assert f"acme/api#1 at {run.head[:7]} ✕Changes requested" in story
     for text in (story, text_of(client, f"/runs/{run.id}")):
-        assert 'It became "Approved" later, after a dismissal.' in text
-    assert "at first changes requested" in text_of(client, "/")
+        assert '"Approved"' in text and "dismissal" in text
+    tags = re.findall(r'<span class="tag">([^<]*)', client.get("/").text)
+    assert any("changes requested" in tag for tag in tags)
 
 
 def test_the_story_keeps_an_incomplete_try(archive, visit):
     archive.save(make_run(ticket="PAY-12", earlier_tries=["incomplete"]))
-    assert "It was tried again after: Incomplete." in text_of(visit(), "/tickets/PAY-12")
+    assert "Incomplete" in text_of(visit(), "/tickets/PAY-12", '<ol class="rows steps">', "</ol>")

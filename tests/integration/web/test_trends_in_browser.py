@@ -10,6 +10,7 @@ from council_bot.domain.finding import Claim
 from council_bot.domain.model_call import Usage
 from council_bot.domain.run import Override
 from council_bot.domain.score import EscapedBug
+from council_bot.reports.words import dollars
 from tests.integration.web.test_browser import browser  # noqa: F401
 from tests.support.pages import serving
 from tests.support.runs import make_finding, make_pull, make_run, make_verdict
@@ -118,18 +119,26 @@ def test_a_figure_is_the_one_worked_out_by_hand(page, query, place, expected):
 
 def test_a_run_shows_the_time_worked_and_the_most_that_it_cost(page):
     page.goto("/runs/RETRY-0")
-    assert "Time 22 s Cost at most $0.42" in " ".join(page.locator(".figures").inner_text().split())
+    assert page.locator(".figures dd").all_inner_texts()[-2:] == [
+        "22 s",
+        dollars(0.42, at_most=True),
+    ]
 
 
 def test_a_leads_marks_become_precision(page):
     for place in range(10):
         page.goto("/trends?project=SHADOW")
-        assert f"Still to mark: {10 - place} finding" in page.inner_text("#unmarked")
+        assert f" {10 - place} finding" in page.inner_text("#unmarked strong")
         page.locator("#unmarked a").click()
         form = page.locator(":target .marks")
         with page.expect_navigation():
             form.get_by_role("button", name="Right" if place < 7 else "Wrong").click()
-    assert "Marked as wrong by lead." in page.locator(".marks").last.inner_text()
+    marked = page.locator(".marks").last
+    assert "lead" in marked.inner_text()
+    assert [each.get_attribute("value") for each in marked.locator("button").all()] == [
+        "right",
+        "none",
+    ]
     page.set_viewport_size({"width": 320, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
     page.goto("/trends?project=SHADOW")
