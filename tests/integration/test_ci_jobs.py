@@ -77,7 +77,8 @@ def test_the_action_reviews_the_change_and_keeps_the_report(job, tmp_path, event
 
 def test_the_action_does_not_pass_a_change_that_is_not_checked_out(job):
     done = action(job, "pull_request_target", "origin/main")
-    assert done.returncode == 2 and "nothing was reviewed" in done.stdout
+    [error] = [line for line in done.stdout.splitlines() if line.startswith("::error::")]
+    assert done.returncode == 2 and "pull_request" in error and "fetch-depth: 0" in error
 
 
 def test_the_gitlab_job_reviews_the_change(job):

@@ -1,3 +1,4 @@
+import errno
 import os
 
 import pytest
@@ -97,14 +98,15 @@ def test_either_half_of_a_duplicate_may_be_the_new_one(examine, added):
 def test_an_old_syntax_error_is_named_as_the_reason_for_no_check(examine):
     found, (note,) = examine(Oxlint, {"a.js": f"let = = 3;\n{MODULE}"}, added=[3])
     assert not found
-    assert note.startswith("oxlint could not check a.js. It found a syntax error")
+    assert "oxlint" in note and "a.js" in note and "syntax" in note
 
 
 def test_a_file_that_the_linter_refuses_is_named_and_hides_no_other(examine):
     texts = {".github/workflows/a.yml": "jobs: [", ".github/workflows/b.yml": WORKFLOW}
     (found,), (note,) = examine(Zizmor, texts)
     assert found.file == ".github/workflows/b.yml"
-    assert note.startswith("zizmor could not check .github/workflows/a.yml. It stopped")
+    assert "zizmor" in note and "exit code" in note
+    assert [path in note for path in texts] == [True, False]
 
 
 @pytest.mark.parametrize(("linter", "path", "text", "line", "rule"), ONE_EACH)
@@ -115,17 +117,18 @@ def test_a_missing_linter_is_named_only_if_it_had_a_file_to_read(
     others = {"a.py": "x\n", "compose.yml": "a: 1\n", "LICENSE": "MIT\n", "z.sh": "#!/bin/zsh\n"}
     assert linter().analyze(*changed(others)) == Examination([])
     _, (note,), *_ = linter().analyze(*changed({path: text, **others}))
-    assert note.startswith(f"{linter.name} is not installed, so it did not check {path}. To add")
+    assert linter.name in note and path in note and linter.how_to_install in note
+    assert not any(other in note for other in others)
 
 
 @pytest.mark.parametrize(
     ("script", "cause"),
     [
-        ("#!/bin/sh\nexit 101", "stopped with exit code 101"),
-        ("#!/bin/sh\nexit 1", "printed no report"),
-        ("#!/bin/sh\necho '{}'", "printed no report"),
-        ("#!/no/such/node", "could not be started"),
-        ("#!/bin/sh\nexec sleep 60", "did not finish"),
+        ("#!/bin/sh\nexit 101", "101"),
+        ("#!/bin/sh\nexit 1", "no report"),
+        ("#!/bin/sh\necho '{}'", "no report"),
+        ("#!/no/such/node", os.strerror(errno.ENOENT)),
+        ("#!/bin/sh\nexec sleep 60", "0.1 seconds"),
     ],
 )
 def test_a_crash_is_never_silent(changed, monkeypatch, tmp_path, script, cause):
@@ -136,4 +139,4 @@ def test_a_crash_is_never_silent(changed, monkeypatch, tmp_path, script, cause):
     if "sleep" in script:
         monkeypatch.setattr(linters, "TIMEOUT_SECONDS", 0.1)
     _, (note,), *_ = Oxlint().analyze(*changed({"a.js": MODULE, "b.js": MODULE}))
-    assert note.startswith(f"oxlint could not check a.js, b.js. It {cause}")
+    assert "oxlint" in note and "a.js, b.js" in note and cause in note

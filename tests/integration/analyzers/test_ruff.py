@@ -81,5 +81,5 @@ def test_a_hit_on_a_minified_line_quotes_its_start_and_offers_no_fix(check):
 
 def test_results_past_the_limit_are_refused(check, monkeypatch):
     monkeypatch.setattr("integrations.analyzers.linters.ruff.MAX_REPORT_BYTES", 1000)
-    with pytest.raises(TooLarge, match="split the change"):
+    with pytest.raises(TooLarge, match=r"ruff.* 0 MB"):
         check({"a.py": "print(unknown)\n" * 10})

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from council_bot.errors import ConfigError, TooLarge
-from integrations.analyzers.sarif import MAX_BYTES, SarifFile
+from integrations.analyzers.sarif import MAX_BYTES, MAX_DEPTH, SarifFile
 
 
 def result(uri="src/a b.py", line=2, base=None, **more):
@@ -106,8 +106,9 @@ def test_a_bad_file_is_named_with_the_cause(read, text, cause):
 
 
 def test_a_file_past_a_limit_is_refused(read):
-    for text in (" " * (MAX_BYTES + 1), '{"x":' + "[" * 100_000):
-        with pytest.raises(TooLarge, match="over the limit"):
+    large, deep = " " * (MAX_BYTES + 1), '{"x":' + "[" * 100_000
+    for text, limit in ((large, f"{MAX_BYTES >> 20} MB"), (deep, f" {MAX_DEPTH} ")):
+        with pytest.raises(TooLarge, match=limit):
             read(text)
 
 
@@ -163,4 +164,4 @@ def test_with_no_other_clue_a_path_starts_at_the_root(in_monorepo):
 def test_a_path_that_cannot_be_placed_is_named(in_monorepo, uri, what):
     found, (note,) = in_monorepo(uri)
     assert not found
-    assert f"r.sarif were left out, because these paths match {what}: {uri}." in note
+    assert "r.sarif" in note and f"{what}: {uri}" in note

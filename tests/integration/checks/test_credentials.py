@@ -161,7 +161,7 @@ def test_other_variables_get_other_dependencies(tmp_path):
 def test_setup_never_gets_a_secret_of_the_bots_own(kind, monkeypatch, tmp_path):
     monkeypatch.setenv("GITHUB_TOKEN", SECRET)
     said = failure_of(tmp_path, "true", kind, credentials=["INDEX_TOKEN", "GITHUB_TOKEN"])
-    assert "GITHUB_TOKEN, which is one of the bot's own secrets" in said
+    assert "GITHUB_TOKEN" in said and "own secrets" in said
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -204,12 +204,12 @@ def test_a_failed_setup_is_told_once_tried_once_and_not_kept(project, tmp_path):
     project.configure("none", reviewers_may_run="always", setup=setup)
     runner = project.runner({"mended": ""})
     for _ in range(2):
-        with pytest.raises(Refused, match=r"setup` command failed.*no such package"):
+        with pytest.raises(Refused, match=r"setup`.*no such package"):
             run(runner, "true", "base")
     assert (count.read_text(), kept(project)) == ("\n", [])
     assert run(runner, "true").code == 0
     (note,) = notes_on_runs(runner)
-    assert "on the base" in note
+    assert "base" in note and "head" not in note
     assert "no such package" in note
 
 

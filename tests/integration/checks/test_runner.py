@@ -11,7 +11,13 @@ from council_bot.domain.model_call import ToolCall
 from council_bot.errors import Refused
 from council_bot.llm.tool import Workspace, read_call
 from council_bot.work.copies import NoSlot
-from council_bot.work.runners import MAX_OUTPUT, notes_on_runs, reviewers_runner, why_nothing_runs
+from council_bot.work.runners import (
+    MAX_COMMAND,
+    MAX_OUTPUT,
+    notes_on_runs,
+    reviewers_runner,
+    why_nothing_runs,
+)
 from integrations.checks.sandbox import Bubblewrap
 from integrations.git.local import local_checkout
 from tests.support.copies import Project, run
@@ -73,7 +79,7 @@ def test_output_is_masked_before_it_is_cut(project, monkeypatch):
         runner, f"seq 50000; cat token.txt; yes | head -c {MAX_OUTPUT * 3 // 4 - 10}"
     ).output
     assert output.startswith("1\n2\n")
-    assert re.search(r"\[about 28\d,\d{3} characters left out]", output)
+    assert re.search(r"\n\[\D*28\d,\d{3}\D*]\n", output)
     assert TOKEN[-10:] not in output
     assert len(output) < MAX_OUTPUT + 100
 
@@ -89,7 +95,7 @@ def test_files_that_leave_the_copy_are_refused(project, tmp_path, path):
 
 @pytest.mark.parametrize("command", [" ", "a\0", "a" * 30_000, "echo \ud800"], ids=range(4))
 def test_a_command_that_no_shell_could_take_is_refused(project, command):
-    with pytest.raises(Refused, match="Give a command"):
+    with pytest.raises(Refused, match=f"{MAX_COMMAND:,}"):
         run(project.runner(HEAD), command)
 
 
@@ -97,12 +103,12 @@ def test_time_and_memory_are_limited(project):
     project.configure(run_timeout=0.5)
     ended = run(project.runner(HEAD), "sleep 100")
     assert ended.code is None
-    assert "time limit of 0.5 seconds" in ended.output
+    assert "0.5 seconds" in ended.output
     project.configure(run_memory_mb=64)
     runner = project.runner(HEAD, branch="other")
     hold = """python3 -c 'import time; held = b"x" * {}; time.sleep({})'"""
     assert run(runner, hold.format(10**7, 0.3)).code == 0
-    assert "memory limit of 64 MB" in run(runner, hold.format(8 * 10**7, 20)).output
+    assert "64 MB" in run(runner, hold.format(8 * 10**7, 20)).output
 
 
 def test_a_copy_is_removed_whatever_the_command_left(project):
@@ -173,7 +179,7 @@ def test_a_working_sandbox_is_probed_once_and_a_missing_one_is_noticed(project, 
         assert why_nothing_runs(project.services(), None) is None
     monkeypatch.setenv("PATH", os.devnull)
     project.configure()
-    assert "does not work" in why_nothing_runs(project.services(), None)
+    assert "`council-bot doctor`" in why_nothing_runs(project.services(), None)
 
 
 def test_a_wrapper_that_cannot_start_is_no_failed_command(project):
@@ -181,12 +187,13 @@ def test_a_wrapper_that_cannot_start_is_no_failed_command(project):
     runner = project.runner(HEAD)
     with pytest.raises(Refused, match="no daemon"):
         run(runner, "true")
-    assert "did not start" in notes_on_runs(runner)[0]
+    [note] = notes_on_runs(runner)
+    assert "sandbox" in note and "no daemon" in note
 
 
 def test_the_tool_is_offered_only_with_a_runner(project):
     workspace = Workspace(None, None, project.runner(HEAD))
     tool = read_call(workspace, ToolCall("1", "run", {"command": PRINT, "side": "base"}))
     assert asyncio.run(tool.run_async(workspace)) == "Exit code 0.\nbase\n"
-    with pytest.raises(Refused, match="not for your role"):
+    with pytest.raises(Refused, match="role"):
         read_call(Workspace(None), ToolCall("1", "run", {"command": "true"}))

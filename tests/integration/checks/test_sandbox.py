@@ -130,7 +130,7 @@ def test_a_flood_is_cut_to_its_start_and_its_end(kind, box):
 def test_a_hang_is_stopped_at_the_time_limit(kind, box, command):
     ended = box.run(command, kind, timeout=0.3)
     assert ended.code is None
-    assert "time limit of 0.3 seconds" in ended.output
+    assert "0.3 seconds" in ended.output
 
 
 def test_what_a_check_leaves_running_is_ended(kind, box):

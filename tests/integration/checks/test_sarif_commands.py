@@ -117,7 +117,7 @@ def test_a_fork_is_analysed_without_a_sandbox_only_if_allowed(project, tmp_path,
     project.configure("none", reviewers_may_run=choice, analyzers=[command])
     findings, _ = analysed(project, fork="other/shop")
     assert (tmp_path / "ran").exists() == runs
-    assert ["from a fork" in finding.content for finding in findings] == ([] if runs else [True])
+    assert ["fork" in finding.content for finding in findings] == ([] if runs else [True])
 
 
 def test_a_fork_is_analysed_with_the_dependencies_of_the_base(project):

@@ -99,7 +99,7 @@ def test_a_silent_stream_is_cut_short(server, send, monkeypatch):
 
 def test_a_request_that_was_taken_and_dropped_counts_as_billed(server, send):
     server.intercept = lambda call, handle: None
-    with pytest.raises(CutShort, match="sent no reply"):
+    with pytest.raises(CutShort, match=r"127\.0\.0\.1"):
         send()
 
 
@@ -107,7 +107,7 @@ def test_a_server_that_cannot_be_reached_has_billed_nothing(server, send):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
-        with pytest.raises(Unavailable, match="Could not reach") as caught:
+        with pytest.raises(Unavailable, match="ANTHROPIC_BASE_URL") as caught:
             send(via=Claude("anthropic", server.environ() | address))
     assert type(caught.value) is Unavailable
 

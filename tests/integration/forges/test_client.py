@@ -145,5 +145,5 @@ def test_a_forge_that_is_down_is_named(scene):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{silent.getsockname()[1]}"
-        with pytest.raises(Unavailable, match=f"{host} did not answer"):
+        with pytest.raises(Unavailable, match=f"{host}.*`url`"):
             scene.connect(url=f"http://{host}").whoami()

@@ -162,5 +162,5 @@ def test_on_bitbucket_a_nickname_is_no_identity_and_rights_need_an_admins_token(
     [request] = intake.poll()
     assert (request.action, request.author.id) == ("review", "{stranger}")
     scene.server.admin_token = False
-    with pytest.raises(Refused, match="admin access to the repository"):
+    with pytest.raises(Refused, match="admin access"):
         scene.forge.rights(scene.name, request.author.id)

@@ -321,7 +321,7 @@ def test_a_new_target_shows_as_an_update_and_is_not_merged_into(scene):
     scene.server.retarget(scene.theirs, "release")
     [pull] = scene.forge.updated_pulls(scene.name, since)
     assert (pull.head, pull.base_branch) == (scene.pull.head, "release")
-    with pytest.raises(HeadMoved, match="no longer targets main"):
+    with pytest.raises(HeadMoved, match=r"\bmain\b"):
         merge(scene)
     assert not scene.theirs.merged
 
@@ -344,7 +344,7 @@ def test_retargeting_neither_overrules_a_person_nor_takes_a_missing_branch(scene
     for branch in ("release", "next"):
         scene.server.push(scene.name, branch, {"b": "1\n"})
     scene.server.retarget(scene.theirs, "release")
-    with pytest.raises(HeadMoved, match="no longer targets main"):
+    with pytest.raises(HeadMoved, match=r"\bmain\b"):
         scene.forge.retarget(scene.pull, "next")
     assert scene.forge.pull(scene.pull.ref).base_branch == "release"
 

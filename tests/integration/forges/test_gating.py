@@ -31,7 +31,7 @@ def test_the_pipeline_of_an_earlier_commit_is_neither_read_nor_replaced_by_a_pas
     scene.server.push(scene.name, BRANCH, {"more": "1\n"})
     pull = scene.forge.pull(scene.pull.ref)
     assert scene.forge.ci(pull) == CiResult("none")
-    with pytest.raises(Refused, match="Run a pipeline"):
+    with pytest.raises(Refused, match=f"pipeline.*{pull.head[:7]}"):
         scene.forge.set_status(pull, "success", "Approved.", None)
     assert (scene.server.pipelines, old["jobs"]) == ([old], {"tests": "success"})
 
@@ -83,7 +83,7 @@ def test_a_build_is_tied_to_its_pull_request_and_to_the_required_key(scene):
 @on("bitbucket-dc")
 def test_a_token_that_cannot_merge_is_told_so(scene):
     scene.server.login = "access-token-user/2/1"
-    with pytest.raises(Refused, match="token of a user"):
+    with pytest.raises(Refused, match="cannot merge"):
         scene.forge.merge(scene.pull, "merge")
     assert "cannot merge" in scene.connect().access_problems(scene.name)[0]
 

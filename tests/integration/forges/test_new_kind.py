@@ -34,5 +34,5 @@ def test_a_new_forge_needs_only_its_line_in_the_registry(wired, monkeypatch):
 
 
 def test_a_mistyped_kind_gets_its_line_and_the_right_spelling(wired):
-    with pytest.raises(ConfigError, match=r'line 3: forges\.0\.kind: .* Did you mean "gitlab"'):
+    with pytest.raises(ConfigError, match=r'line 3: forges\.0\.kind: .*"gitlab"'):
         _ = wired("gitlub").config

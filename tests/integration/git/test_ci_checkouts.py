@@ -59,11 +59,11 @@ def test_a_shallow_checkout_is_told_how_to_get_its_history(checkout, name):
 
 @pytest.mark.parametrize("name", ["origin/", "0" * 40])
 def test_an_empty_variable_of_ci_is_named_as_the_cause(checkout, name):
-    with pytest.raises(ConfigError, match="not for a pull request"):
+    with pytest.raises(ConfigError, match=f"'{name}'.*pull request"):
         base_of(checkout(), name)
 
 
 @pytest.mark.parametrize("name", ["origin/main..HEAD", "origin/main...HEAD"])
 def test_a_range_is_not_taken_for_a_branch_that_is_missing(checkout, name):
-    with pytest.raises(ConfigError, match="Give only its start, 'origin/main'"):
+    with pytest.raises(ConfigError, match="'origin/main'"):
         base_of(checkout(), name)

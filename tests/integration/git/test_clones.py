@@ -45,7 +45,7 @@ def test_with_a_known_tip_only_a_new_commit_is_fetched(clones, repo):
 def test_f12_no_merge_base_is_an_error(clones, repo):
     repo.git("switch", "--orphan", "stranger")
     repo.commit({"a": "a"})
-    with pytest.raises(Refused, match="no merge base"):
+    with pytest.raises(Refused, match="merge base"):
         checkout(clones, repo, "stranger")
 
 

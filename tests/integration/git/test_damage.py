@@ -58,7 +58,8 @@ def test_damage_that_shows_late_is_named_and_the_next_try_works(clones, repo, ca
         use(first.head)
     assert use(check_out(clones, repo).head)
     assert use(second.head)
-    assert caplog.text.count("so it is fetched again") == 1
+    [warning] = [record for record in caplog.records if record.levelname == "WARNING"]
+    assert str(repo.path) in warning.getMessage()
 
 
 @pytest.mark.parametrize("content", [b"", None])

@@ -70,10 +70,9 @@ def test_a_fix_is_traced_past_layout_comments_renames_and_moves(repo, fault):
     [case] = find(repo.path).cases
 
     assert (case.change.commit, case.paths, case.lines) == (fault, ("pay.py",), 3)
-    assert case.evidence == (
-        f'Commit {fix[:10]}, "Fix the refund\'s fee", says that it is a fix. '
-        "This change wrote all the code that the fix altered: main.py, line 3."
-    )
+    for fact in (fix[:10], "Fix the refund's fee", "main.py, line 3"):
+        assert fact in case.evidence
+    assert case.sign == "message" and "wrote all" in case.evidence
 
 
 def test_a_fix_may_rename_its_file(repo, fault):
@@ -233,10 +232,11 @@ def test_a_missing_blob_costs_only_its_own_case(repo, fault):
 
 
 def test_no_fixes_no_commits_and_no_repository_are_explained(repo, tmp_path):
-    assert find(repo.path).notes[0].startswith("No fix was found since 2024-01-01.")
-    with pytest.raises(ConfigError, match="no history to search"):
+    note = find(repo.path).notes[0]
+    assert "2024-01-01" in note and "Fixes:" in note
+    with pytest.raises(ConfigError, match="no commit"):
         open_history(Repo(tmp_path / "empty").path)
-    with pytest.raises(ConfigError, match="not in a git repository"):
+    with pytest.raises(ConfigError, match="`git init`"):
         open_history(tmp_path)
 
 

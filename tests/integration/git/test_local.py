@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import pytest
@@ -72,7 +73,7 @@ def test_a_repository_with_no_commit_is_reviewed_whole(tmp_path, repo, object_fo
     (tmp_path / "new/a").write_text("a\n")
     local = whole(tmp_path / "new")
     assert (counts(local), list(local.checkout.trusted.paths())) == ({"a": (1, 0)}, [])
-    with pytest.raises(ConfigError, match="no commit yet"):
+    with pytest.raises(ConfigError, match=r"--changed-only.*--staged"):
         changed(tmp_path / "new")
 
 
@@ -137,7 +138,7 @@ def test_a_heap_of_untracked_files_is_refused_only_where_it_is_reviewed(repo, mo
 
 @pytest.mark.parametrize("ref", ["nope", "--output=x", "", "main\nmain", "main@{u}", "main:docs"])
 def test_an_unknown_ref_is_named(repo, ref):
-    with pytest.raises(ConfigError, match="is no branch, tag or commit"):
+    with pytest.raises(ConfigError, match=f"--diff-base {re.escape(repr(ref))}.*`git fetch "):
         changed(repo.path, ref)
 
 
@@ -166,7 +167,7 @@ def test_a_git_that_cannot_run_here_is_explained(repo, monkeypatch, variable, va
 
 def test_without_a_main_branch_a_base_must_be_named(repo):
     repo.git("branch", "-m", "main", "trunk")
-    with pytest.raises(ConfigError, match="No main branch"):
+    with pytest.raises(ConfigError, match=r"origin/master.*--diff-base"):
         changed(repo.path)
     assert counts(changed(repo.path, "trunk")) == {"app.py": (2, 1)}
     assert whole(repo.path).checkout.trusted.read("app.py") == b"one\n2\nthree\n"

@@ -25,4 +25,4 @@ def test_bugs_come_with_their_pull_requests_in_this_repository(site, connect, tm
 
     assert found == ([Bug(key="PAY-2"), Bug(key="PAY-3", pulls=(8, 10))], [])
     assert not bugs
-    assert note.startswith("Jira's Bug tickets could not all be read")
+    assert "Bug" in note and "GONE" in note

@@ -62,7 +62,7 @@ def test_a_server_that_never_answers_is_given_up_on(cloud, connect, monkeypatch)
     monkeypatch.setattr(api, "TIMEOUT_SECONDS", 0.05)
     released = threading.Event()
     cloud.intercept = lambda call, handle: released.wait() and None
-    with pytest.raises(Unavailable, match="did not answer"):
+    with pytest.raises(Unavailable, match=r"0\.05 s"):
         connect(cloud).whoami()
     released.set()
 

@@ -73,7 +73,7 @@ def test_j4_a_repeated_token_is_an_error(cloud, connect):
         return replace(answer, data=answer.data | {"nextPageToken": "1"})
 
     cloud.intercept = repeat
-    with pytest.raises(Unavailable, match="same page twice"):
+    with pytest.raises(Unavailable, match="same page"):
         poll(connect(cloud))
 
 

@@ -7,6 +7,7 @@ from council_bot.domain.ticket import Links, Status, resolve_status
 from council_bot.errors import ConfigError, NotFound, Refused, Unavailable
 from integrations.fakes.jira import STATUSES
 from integrations.fakes.server import Answer
+from integrations.jira.tracker import PANEL_ERRORS, PANEL_REFUSED
 from tests.support.jira import Transition
 from tests.support.openapi import assert_conforms
 
@@ -86,7 +87,8 @@ def test_j8_a_failed_look_up_is_told_apart_from_no_link(cloud, connect):
     cloud.link_pull("PAY-1", PULL)
     links = tracker.links(ticket)
     assert links.development == (PULL,)
-    assert "development panel could not be read" in links.failures[0]
+    assert "development panel" in links.failures[0]
+    assert links.failures[0] not in (PANEL_ERRORS, PANEL_REFUSED)
 
 
 def test_a_closed_panel_leaves_the_web_links_but_a_rate_limit_is_waited_for(cloud, connect):
@@ -152,7 +154,7 @@ def test_j13_a_transition_is_chosen_by_where_it_leads(site, connect):
     tracker.transition(stale, IN_PROGRESS)
     tracker.transition(stale, IN_PROGRESS)
     assert [call.json() for call, _ in site.log if call.body] == [{"transition": {"id": "11"}}]
-    with pytest.raises(Refused, match='cannot move from "In Progress" to "To Do"'):
+    with pytest.raises(Refused, match=r'"In Progress".*"To Do".*Transition issues'):
         tracker.transition(stale, TO_DO)
     with pytest.raises(Refused, match="without Resolution"):
         tracker.transition(stale, DONE)
@@ -213,7 +215,7 @@ def test_the_permissions_for_the_panel_and_for_groups_are_tried(site, connect):
     tracker = connect(site)
     assert (tracker.link_problems("PAY"), tracker.group_problem("PAY")) == ([], None)
     site.intercept = lambda call, handle: Answer(401) if "dev-status" in call.path else handle()
-    assert "token without scopes" in tracker.link_problems("PAY")[0]
+    assert tracker.link_problems("PAY")[0] == PANEL_REFUSED
     site.denied_permissions = {"USER_PICKER"}
     assert "Browse users and groups" in tracker.group_problem("PAY")
     with pytest.raises(Refused, match="Browse users and groups"):

@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 from council_bot.backtest.results import Backtest
 from council_bot.reports.document import document
 from council_bot.reports.text import marker_of
+from council_bot.ship import report as shipping
 from council_bot.stored import decode
 from integrations.storage.connection import connect
 from tests.support.fixing import Script, mended
@@ -224,7 +225,8 @@ def test_every_open_job_ends_in_one_verdict_with_no_doubled_comment(world, relea
             )
     for name in ("ship waiting", "status by ship's own move"):
         [said] = world.said(tickets[name])
-        assert "Shipping is done." in said
+        [run] = [run for run in world.runs("ship") if run.ticket == tickets[name]]
+        assert run.state == "done" and shipping.status_line(run) in said
     assert len(world.runs("ship")) == 2
     fixed = pull_of(world, tickets["iterate killed after the push"])
     assert len(world.github.commits(SHOP, fixed.branch)) == 3

@@ -2,6 +2,8 @@ import pytest
 
 from council_bot.change.definitions import Outline
 from council_bot.errors import Refused
+from council_bot.llm.tools.files import UNPARSED
+from council_bot.llm.tools.search import PARSED_FILES
 from integrations.syntax import Parsers
 
 SAMPLES = [
@@ -107,22 +109,20 @@ def test_an_outline_has_lines_and_says_when_it_is_a_guess(repo, tools):
     repo.commit({"a.py": CART, "a.lua": "local function pay(a)\n  return a\nend\n\nprint(1)\n"})
     call = tools()
     assert call("outline", path="a.py") == "1-4 | class Cart:\n2-4 |     def total(self):"
-    assert call("outline", path="a.lua").startswith(
-        "1-3 | local function pay(a)\nThis file was not"
-    )
+    assert call("outline", path="a.lua") == f"1-3 | local function pay(a)\n{UNPARSED}"
 
 
 def test_a_symbol_has_its_definition_and_its_callers(repo, tools):
     repo.commit({"cart.py": CART, "pay.py": "def pay(cart):\n    return cart.total + subtotal\n"})
     repo.write({"cart.py": None})
     call = tools()
-    assert call("find_symbol", name="Cart.total", side="base").split("\n") == [
-        "Defined:",
-        "cart.py:2-4 Cart.total | def total(self):",
-        "Used (matched by name alone):",
-        "pay.py:2 in pay | return cart.total + subtotal",
-    ]
-    assert call("find_symbol", name="total").startswith("No definition was found.\nUsed")
+    has_one, defined, heading, used = call("find_symbol", name="Cart.total", side="base").split(
+        "\n"
+    )
+    assert defined == "cart.py:2-4 Cart.total | def total(self):"
+    assert used == "pay.py:2 in pay | return cart.total + subtotal"
+    has_none, *rest = call("find_symbol", name="total").split("\n")
+    assert has_none != has_one and rest == [heading, used]
     with pytest.raises(Refused, match="one name"):
         call("find_symbol", name="a + b")
 
@@ -131,5 +131,6 @@ def test_the_definition_is_found_behind_many_users(repo, tools):
     users = {f"a{n}.py": "from z import total\nprint(total())\n" for n in range(60)}
     repo.commit(users | {"z.py": "def total():\n    pass\n"})
     found = tools()("find_symbol", name="total")
-    assert found.startswith("Defined:\nz.py:1-2 total | def total():\nOnly the 30 likeliest")
-    assert found.endswith("and those in more files. Narrow the search.")
+    _, defined, limit, *_, left_out = found.split("\n")
+    assert defined == "z.py:1-2 total | def total():" and f" {PARSED_FILES} " in limit
+    assert "more files" in left_out

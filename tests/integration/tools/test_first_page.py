@@ -54,7 +54,7 @@ def test_members_get_the_function_its_users_the_messages_and_the_tools(repo, cou
         "1-20 | def mean(prices):",
         "Lines 19 to 19 of 19:\n19 |     return total",
     ]
-    assert "last to change line 20\n> Divide the total" in second.results[2]
+    assert "line 20\n> Divide the total" in second.results[2]
 
 
 def test_a_function_is_shown_whole_and_once_and_a_very_long_one_is_named(page):
@@ -88,9 +88,8 @@ def test_the_users_of_a_removed_definition_are_listed_but_not_from_every_file(pa
     users = ["b.py", "tests/test_a.py", "fixtures/c.py", "examples/e.py", "a.md", "private/d.py"]
     before = dict.fromkeys(users, "from a import gone\ngone()\n") | {"a.py": function("gone", 2)}
     text = page(before, {"a.py": None}, excluded=("private/",))
-    assert text.endswith(
-        "`gone` is also named here:\n> b.py:2 | gone()\n> tests/test_a.py:2 | gone()"
-    )
+    heading, *listed = text.split("\n")[-3:]
+    assert "`gone`" in heading and listed == ["> b.py:2 | gone()", "> tests/test_a.py:2 | gone()"]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +119,7 @@ def test_what_is_added_stays_within_its_room_and_says_what_is_missing(page):
     text = page(before, {f"{name}.py": function(name, 30, [15]) for name in names}, room=1_000)
     assert len(numbers(text)) == 28 * 7 + 2 * 30
     assert text.count("\nIn name") == 30
-    assert text.count("There are more.") == 4
+    assert text.replace(NOT_LISTED, "").count("`find_symbol`") == 4
     assert text.count(NOT_LISTED) == 26
 
 

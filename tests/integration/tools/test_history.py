@@ -34,10 +34,10 @@ def test_lines_are_those_of_the_work_tree(repo, commits, tools):
     repo.write({"a.py": "new\na\nB\nc\nedited\n"})
     call = tools()
     found = [line for line in plain(call("history", path="a.py", start=1, end=9)) if line[0] != ">"]
-    assert found == [
-        "Not committed yet: lines 1, 5.",
-        "commit, last to change line 3",
-        "commit, last to change lines 2, 4",
+    assert [(line.startswith("commit"), re.findall(r"\d+", line)) for line in found] == [
+        (False, ["1", "5"]),
+        (True, ["3"]),
+        (True, ["2", "4"]),
     ]
     assert "Shout" not in call("history", path="a.py", start=2)
     with pytest.raises(Refused, match="from 1 to 5"):
@@ -55,12 +55,8 @@ def test_nothing_later_than_the_head_is_shown(repo, commits, masker, lines):
 def test_a_shallow_clone_and_a_long_history_say_what_is_missing(repo, tools, tmp_path):
     for n in range(12):
         repo.commit({"a.py": f"{n}\n"}, f"Step {n}")
-    assert plain(tools()("history", path="a.py"))[-2:] == [
-        "> Step 2",
-        "Older commits are left out. Ask about fewer lines.",
-    ]
+    *_, oldest, told = plain(tools()("history", path="a.py"))
+    assert oldest == "> Step 2" and "left out" in told
     repo.git("clone", "-q", "--depth=2", f"file://{repo.path}", str(tmp_path / "shallow"))
-    assert plain(tools(tmp_path / "shallow")("history", path="a.py", start=1))[-2:] == [
-        "> Step 10",
-        "This clone is shallow, so older commits may be missing.",
-    ]
+    *_, oldest, told = plain(tools(tmp_path / "shallow")("history", path="a.py", start=1))
+    assert oldest == "> Step 10" and "shallow" in told

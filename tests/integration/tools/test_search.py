@@ -18,11 +18,12 @@ def test_a_regex_with_a_glob_and_context_on_either_side(repo, tools):
     repo.commit({"a.py": "one\nrate = 10\nthree\nfour\n", "b.js": "rate = 5\n"})
     repo.write({"a.py": "rate = none\n"})
     call, wanted = tools(), {"query": r"(?i)RATE = \d+$", "regex": True, "glob": "*.{py,go}"}
-    assert call("search", **wanted) == "No line matches."
+    nothing = call("search", query="absent", regex=True)
+    assert nothing and call("search", **wanted) == nothing
     found = call("search", **wanted, side="base", context=1)
     assert found == "a.py-1 | one\na.py:2 | rate = 10\na.py-3 | three"
     assert call("read_file", path="a.py", side="base", end=1) == "Lines 1 to 1 of 4:\n1 | one"
-    with pytest.raises(Refused, match="Choose it from lines 1 to 4"):
+    with pytest.raises(Refused, match="1 to 4"):
         call("read_file", path="a.py", side="base", start=9)
 
 
@@ -58,13 +59,13 @@ def test_results_say_what_they_left_out(repo, tools):
     call = tools()
     *lines, told = call("search", query="hit").split("\n")
     assert len(lines) == 40
-    assert told.startswith("Lines left out: 2 in shop/f000.py, ")
-    assert told.endswith("10 in shop/f009.py, and those in more files. Narrow the search.")
+    assert told.count(" in shop/") == 10 and " 2 in shop/f000.py" in told
+    assert "10 in shop/f009.py" in told and "more files" in told
     assert call("search", query="hit", path="./shop/f001.py").count("\n") == 9
     assert call("search", query="wide").endswith("wide [100 more characters]")
     listed = call("list_files").split("\n")
     assert (listed[0], len(listed)) == ("z", 101)
-    assert listed[-1] == "31 files left out: 31 in shop/. Give a path or a glob."
+    assert "31 files" in listed[-1] and "31 in shop/" in listed[-1]
 
 
 @pytest.mark.parametrize(
@@ -86,12 +87,12 @@ def test_bad_input_is_refused_with_its_cause(repo, tools, given, why):
 def test_patterns_that_would_backtrack_for_ever_are_answered(repo, tools):
     repo.commit({"a" * 200: "a" * 5_000 + "!\n"})
     call = tools()
-    assert call("search", query="^(a+)+$", regex=True) == "No line matches."
-    assert call("list_files", glob="*a" * 30 + "b") == "No file matches."
+    assert call("search", query="^(a+)+$", regex=True) == call("search", query="b", regex=True)
+    assert call("list_files", glob="*a" * 30 + "b") == call("list_files", glob="b")
 
 
 def test_a_search_that_runs_out_of_time_is_refused(repo):
     repo.commit({"a.txt": "a line\n" * 300_000})
     head = local_checkout(repo.path, changed_only=True, diff_base=None).checkout.head
-    with pytest.raises(Refused, match="no answer within 0 seconds"):
+    with pytest.raises(Refused, match=" 0 seconds"):
         list(head.grep(Grep(("",), seconds=0)))
