@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from council_bot.ship import builder, checkpoint
 from tests.support.model import approve, concern, report, use
 
 KEY = "PAY-1"
@@ -32,11 +33,15 @@ def phase_of(asked):
     """Whose turn it is in the build: "plan", ..., "mend", "plan checkpoint", ..., or "review"."""
     task = asked.role_text
     if asked.role == "builder":
-        openings = {"Plan the": "plan", "Write only": "schema", "Build the": "build"}
-        phase = next((name for text, name in openings.items() if f"\n{text}" in task), "pre-done")
-        return "mend" if "To see to now" in task and phase != "plan" else phase
-    for phase in ("plan", "schema", "pre-done"):
-        if f"This is the {phase} checkpoint" in task:
+        tasks = {
+            "mend": builder.MEND,  # first, because it comes with the task of its phase
+            "plan": builder.PLAN,
+            "schema": builder.SCHEMA,
+            "build": builder.BUILD,
+        }
+        return next((name for name, text in tasks.items() if text in task), "pre-done")
+    for phase, question in checkpoint.QUESTIONS.items():
+        if question in task:
             return f"{phase} checkpoint"
     return "fix" if asked.role == "fixer" else "review"
 

@@ -10,9 +10,11 @@ import re
 import string
 
 from council_bot.config.operator import Config
+from council_bot.fix.report import headline
 from integrations.checks.sandbox import isolation_for
 from tests.support.model import concern, refuted, report, stands, use, verify
 from tests.support.needs import missing, program
+from tests.support.world import tells
 
 FAULTS = {
     "overdraft": ("balance = 100 - 500", "A refund larger than the balance overdraws the order."),
@@ -88,6 +90,13 @@ def fixer_calls(model):
 
 def states(run):
     return [fix.state for fix in run.patch.fixes]
+
+
+def round_in(team, said):
+    """The latest round of fixes. That comment must tell of it, and name its commit."""
+    run = team.runs("iterate")[0]
+    assert tells(said, headline(run)) and (run.patch.commit or "")[:7] in said, said
+    return run
 
 
 def checks(*commands, **more):

@@ -6,12 +6,13 @@ world.said("PAY-1")       # the bot's comments, as a reader sees them
 """
 
 import os
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from fakeredis import FakeRedis, FakeServer
 
-from council_bot.reports import wiki
+from council_bot.reports import wiki, words
 from council_bot.reports.text import marker_of
 from integrations.storage.entries import queue_name
 from integrations.storage.ledger import RedisLedger
@@ -29,6 +30,17 @@ def merged(base, changes):
         key: merged(base.get(key, {}), value) if isinstance(value, dict) else value
         for key, value in changes.items()
     }
+
+
+def tells(shown, text):
+    """Whether a text that the bot stored or made is shown, in whatever markup and wrapping."""
+    shown, text = (re.sub(r"[\W_]", "", each) for each in (shown, text))
+    return bool(text) and text in shown
+
+
+def lines_with(text, *facts):
+    """The lines that name all of these, such as a path and a setting."""
+    return [line for line in text.splitlines() if all(fact in line for fact in facts)]
 
 
 class Team:
@@ -56,6 +68,13 @@ class Team:
         """Newest first."""
         archive = self.wiring.archive
         return [archive.load(row.id) for row in archive.summaries() if row.kind == kind]
+
+    def verdict_in(self, said):
+        """The latest verdict. That comment must begin with its decision, and give its reason."""
+        verdict = words.verdict_of(self.runs()[0])
+        assert said.startswith(words.DECISIONS[verdict.decision]), said
+        assert tells(said, words.reason(verdict)), said
+        return verdict
 
 
 class World(Team):
