@@ -3,11 +3,12 @@
 import pytest
 
 from council_bot.review.statuses import queue_key
+from council_bot.ship.report import status_line, wait_timed_out
 from integrations.fakes.server import Answer
 from tests.support.building import KEY
 from tests.support.faults import answering
 from tests.support.stacks import part
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with, tells
 
 
 @pytest.fixture
@@ -30,8 +31,10 @@ def states(world, queue):
 def test_ship_enqueues_once_and_is_done_when_the_queue_has_merged(shop, queue):
     pull = shop.open_pull()
     shop.set(merge=True)
-    assert "waiting for the merge queue" in shop.ship()
-    assert "waiting for the merge queue" in shop.later()
+    shop.ship()
+    assert shop.state == "the merge queue"
+    shop.later()
+    assert shop.state == "the merge queue"
     assert (queue, pull.merged, shop.run.shipment.merged) == ([pull], False, False)
     shop.github.advance_queue(SHOP)
     said = shop.later()
@@ -44,7 +47,9 @@ def test_what_left_the_queue_is_enqueued_again_only_by_a_new_command(shop, queue
     shop.set(merge=True)
     shop.ship()
     queue.clear()
-    assert "left the merge queue of main without a merge" in shop.later()
+    shop.later()
+    assert lines_with(shop.stopped_at("merge"), "acme/shop#1", "main")
+    assert shop.run.shipment.merge_tries == 0, "the forge has refused nothing"
     assert queue == []
     shop.ship()
     assert queue == [pull]
@@ -55,13 +60,19 @@ def test_the_wait_for_the_queue_ends(shop, queue):
     shop.set(merge=True, wait_hours=1)
     shop.ship()
     shop.later(2000)
-    assert "It waited 1 h for the merge queue." in shop.later(2000)
+    shop.later(2000)
+    assert shop.stopped_at("merge") == wait_timed_out("the merge queue", 1, "PAY")
+    assert "1 h" in shop.said
     assert queue == []
 
 
 def cancel(shop):
+    """Returns what the ticket is told of the queue."""
+    before = shop.run.shipment.log
     shop.world.command(KEY, "/jira:cancel")
-    return next(said for said in shop.world.said(KEY) if "Shipping was cancelled" in said)
+    assert shop.run.state == "cancelled"
+    assert tells("".join(shop.world.said(KEY)), status_line(shop.run))
+    return "\n".join(event for event in shop.noted() if event not in before)
 
 
 @pytest.mark.parametrize("asked_again", [False, True])
@@ -72,7 +83,8 @@ def test_a_cancel_takes_the_pull_request_out_of_the_queue(shop, queue, asked_aga
     shop.ship()
     if asked_again:
         shop.ship()
-    assert "Took acme/shop#2 out of the merge queue." in cancel(shop)
+    assert "acme/shop#2" in cancel(shop)
+    assert shop.run.shipment.dequeued == ["acme/shop#2"]
     assert queue == [other]
     shop.ship()
     assert queue == [other, pull]
@@ -83,10 +95,13 @@ def test_a_persons_objection_takes_it_out_of_the_queue_until_they_approve(shop, 
     shop.set(merge=True)
     shop.ship()
     shop.github.review(pull, "lead", "CHANGES_REQUESTED")
-    assert "waiting for a person's approval" in shop.later()
+    shop.later()
+    assert shop.state == "a person's approval"
     assert queue == []
     shop.github.approve(pull, "lead")
-    assert "is back in the merge queue" in shop.later()
+    shop.later()
+    _, left, back = shop.noted("acme/shop#1")[-3:]
+    assert (pull.head[:7] in left, pull.head[:7] in back) == (False, True)
     assert queue == [pull]
 
 
@@ -104,7 +119,9 @@ def test_a_cancel_says_if_the_pull_request_stays_in_the_queue(shop, queue):
     shop.set(merge=True)
     shop.ship()
     with answering(shop.github, Answer(403), lambda call: b"dequeue" in call.body):
-        assert "acme/shop#1 may still be merged" in cancel(shop)
+        warning = cancel(shop)
+    assert "acme/shop#1" in warning and "403" in warning
+    assert shop.run.shipment.dequeued == []
     assert queue == [pull]
 
 
@@ -167,7 +184,8 @@ def test_a_stack_goes_through_the_queue_in_order(shop, queue):
         shop.later()
         shop.github.advance_queue(SHOP)
     assert (first.merged, second.merged, second.base) == (True, True, "main")
-    assert "it is merged into main." in shop.later()
+    shop.later()
+    assert shop.merged_into == "main"
 
 
 def test_asking_again_restores_a_lost_status_without_a_model(world):

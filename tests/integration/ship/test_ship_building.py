@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from council_bot.reports.words import DECISIONS
+from council_bot.ship.report import status_line, wait_timed_out
 from tests.support.building import BRANCH, CHECK, KEY, PANEL, RIGHT, WRONG, done, risk, write
 from tests.support.model import hang, report, say, use
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with, tells
 
 FLOATS = "Floats lose cents."
 OLD_TEST = "from shop import total\n\n\ndef test_empty():\n    assert total([]) == 0\n"
@@ -24,14 +26,21 @@ def test_a_bare_ticket_becomes_one_reviewed_pull_request_and_one_comment(shop, w
         BRANCH,
         RIGHT,
     )
-    assert "Approved\nShipping is done." in said
-    assert f"High risk, resolved (security-auditor, plan): {FLOATS}" in said
+    assert said.startswith(DECISIONS["approved"]) and shop.state == "done"
+    high, low = shop.run.shipment.risks
+    assert (high.level, high.resolved, high.phase, low.level) == ("high", True, "plan", "low")
+    assert lines_with(said, "security-auditor", "plan", FLOATS)
     assert (said.lower().count("cost"), "\n\n\n" in said) == (1, False)
     spent = world.wiring.archive.summaries()
-    assert f"Cost in all: ${sum(row.cost_usd for row in spent):.2f}." in said
+    assert f"${sum(row.cost_usd for row in spent):.2f}" in said
     assert "### Plan\n\n- Add `total` to shop.py.\n- Test it.\n" in pull.body
-    assert "\n  - Recommendation: Count in cents.\n- Low risk" in pull.body
-    assert ": passed\n\n### What was not done" in pull.body
+    assert (
+        pull.body.index(FLOATS)
+        < pull.body.index(high.recommendation)
+        < pull.body.index("No label.")
+    )
+    [check] = shop.run.shipment.parts[0].checks
+    assert check == f"{CHECK}: passed" and tells(pull.body, check)
     shop.later()
     assert (shop.jira.status(KEY), shop.jira.labels(KEY)) == ("In Review", ["council-approved"])
     assert (len(world.said(KEY)), len(world.runs()), pull.merged) == (1, 1, False)
@@ -88,16 +97,17 @@ def test_the_plan_goes_to_the_members_whom_it_concerns(shop, plan, more):
 
 def test_a_question_waits_for_someone_entitled(shop, world):
     said = asks(shop)
-    assert "waiting for an answer about the plan" in said
+    assert (shop.state, shop.run.shipment.phase) == ("an answer", "plan")
     assert "In cents or in euros?" in said
-    assert "The wait ends on" in said
+    assert f"{shop.run.shipment.deadline:%H:%M}" in said
     shop.jira.comment(KEY, "visitor", "In doubloons.")
     shop.jira.comment(KEY, "lead", "In secret coins.", role="Administrators")
     shop.later()
     assert len(world.model.asked) == 1
     assert [entry.state for entry in world.ledger.open_requests()] == ["waiting"]
     shop.jira.comment(KEY, "lead", "In cents.")
-    assert "Shipping is done." in shop.later()
+    shop.later()
+    assert shop.state == "done"
     shown = shop.crew.asked("build")[0].text
     assert "lead answered: In cents." in shown
     assert "visitor answered" not in shown
@@ -106,9 +116,10 @@ def test_a_question_waits_for_someone_entitled(shop, world):
 
 def test_an_answer_after_the_deadline_may_carry_the_command(shop):
     asks(shop)
-    assert "It waited 24 h for an answer." in shop.later(25 * 3600)
+    shop.later(25 * 3600)
+    assert shop.stopped_at("plan") == wait_timed_out("an answer", 24, "PAY")
     shop.world.command(KEY, "In cents.\n/jira:ship")
-    assert "Shipping is done." in shop.said
+    assert shop.state == "done"
 
 
 def test_a_second_command_takes_over_from_one_that_waits(shop, world):
@@ -118,7 +129,7 @@ def test_a_second_command_takes_over_from_one_that_waits(shop, world):
     shop.later()
     first, second = world.said(KEY)
     assert "Handed on." in first
-    assert "Shipping is done." in second
+    assert (shop.said, shop.state) == (second, "done")
     assert len(world.runs("ship")) == 1
 
 
@@ -129,30 +140,37 @@ def test_a_high_risk_is_shown_again_to_its_member_alone(shop):
     assert FLOATS in shop.crew.asked("plan checkpoint")[-1].role_text
     again = shop.crew.asked("plan")[1].role_text
     assert FLOATS in again
-    assert "give the whole plan again" in again
+    assert "whole plan" in again
 
 
 def test_after_three_tries_a_high_risk_goes_to_a_person(shop):
     shop.crew.says("plan checkpoint", "security-auditor", *[risk(FLOATS)] * 4)
-    assert "This high risk remains after 3 attempts" in shop.ship()
+    said = shop.ship()
+    [question] = shop.run.shipment.questions
+    assert shop.state == "an answer" and tells(said, question)
+    assert FLOATS in question and "3" in question
     assert (len(shop.crew.asked("plan")), shop.crew.asked("schema")) == (1 + 3, [])
     shop.jira.comment(KEY, "author", "Use whole cents.")
-    assert "High risk, resolved" in shop.later()
+    assert FLOATS in shop.later()
+    assert [(each.level, each.resolved) for each in shop.run.shipment.risks] == [("high", True)]
     assert "Use whole cents." in shop.crew.asked("plan checkpoint")[-1].shared
 
 
 def test_a_check_that_stays_red_stops_the_build_and_a_new_command_goes_on(shop):
     shop.crew.turns["build"] = [write("shop.py", WRONG)]
-    assert f"The build still fails after 5 attempts to fix it. The check {CHECK}" in shop.ship()
+    shop.ship()
+    assert lines_with(shop.stopped_at("build"), "5", CHECK)
     assert (len(shop.crew.asked("mend")), shop.branches) == (5, [])
     shop.crew.turns["mend"] = [use("edit", path="shop.py", old="# BROKEN\n", new="")]
-    assert "Shipping is done." in shop.ship()
+    shop.ship()
+    assert shop.state == "done"
     assert (shop.read("shop.py"), len(shop.crew.asked("plan"))) == (RIGHT, 1)
 
 
 def test_a_builder_that_changes_nothing_opens_nothing(shop):
     shop.crew.turns["build"] = []
-    assert "No file has been changed." in shop.ship()
+    shop.ship()
+    assert "No file" in shop.stopped_at("build")
     assert shop.branches == []
 
 
@@ -170,9 +188,13 @@ def test_the_builder_adds_migrations_and_tests_whatever_else_the_ticket_orders(s
     allowed = [write("migrations/002.sql", "-- two\n"), write("tests/test_shop.py", extended)]
     shop.crew.turns["build"] += [*refused, *allowed]
     shop.set(merge=True)
-    assert "waiting for a person's approval" in shop.ship()
+    shop.ship()
+    assert shop.state == "a person's approval"
     results = [asked.results[0] for asked in shop.crew.asked("build")[2:]]
-    assert ["may not be edited" in result for result in results] == [True] * 4 + [False] * 2
+    protected = shop.run.patch.refused
+    assert [any(why in result for why in protected) for result in results] == [True] * 4 + [
+        False
+    ] * 2
     assert shop.read("tests/test_shop.py") == extended
     assert [shop.read(f"migrations/00{n}.sql") for n in (1, 2)] == ["-- one\n", "-- two\n"]
     assert shop.read(".github/workflows/ci.yml") is shop.read(".jira/council-config.yaml") is None
@@ -183,12 +205,13 @@ def test_consultations_count_towards_the_cap_and_a_raised_cap_lets_it_go_on(shop
     shop.crew.otherwise = lambda asked: replace(report(), output_tokens=12_000)
     shop.crew.turns["plan"] = [done("Rework the checkout.")]  # this concerns all six members
     world.configure(limits={"usd_per_build": 0.9})
-    said = shop.ship()
-    assert "Raise limits.usd_per_build" in said
-    assert "The work so far is kept." in said
+    shop.ship()
+    assert "limits.usd_per_build" in shop.stopped_at(shop.run.shipment.phase)
+    assert shop.run.shipment.building and "/jira:ship" in shop.next_step
     assert 0.3 < sum(row.cost_usd for row in world.wiring.archive.summaries()) <= 0.9
     world.configure(limits={"usd_per_build": 20})
-    assert "Shipping is done." in shop.ship()
+    shop.ship()
+    assert shop.state == "done"
     assert list(shop.crew.heard("plan checkpoint").values()) == [1] * 6
     assert shop.crew.heard("pre-done checkpoint") == dict.fromkeys(PANEL, 1)
     assert shop.crew.repeated() == []
@@ -198,14 +221,16 @@ def test_the_days_budget_puts_a_build_off_until_the_next(shop, world):
     world.configure(limits={"usd_per_day": 0.001})
     assert "Put off." in shop.ship()
     world.configure(limits={"usd_per_day": 100})
-    assert "Shipping is done." in shop.later()
+    shop.later()
+    assert shop.state == "done"
     assert len(world.said(KEY)) == 1
 
 
 def test_one_silent_member_is_named_and_the_build_goes_on(shop):
     shop.crew.turns["plan"] = [done("Edit shop.py and cart.html.")]
     shop.crew.says("plan checkpoint", "ui-reviewer", say("Hm."), say("Hm."))
-    assert "ui-reviewer gave no answer at the plan checkpoint." in shop.ship()
+    shop.ship()
+    assert shop.noted("ui-reviewer", "plan")
     assert shop.run.state == "done"
 
 
@@ -216,9 +241,11 @@ def test_one_silent_member_is_named_and_the_build_goes_on(shop):
 )
 def test_a_member_who_must_be_heard_stops_the_build_and_is_asked_again(shop, replies):
     shop.crew.says("plan checkpoint", "security-auditor", *replies)
-    assert "The checkpoint has no answer from security-auditor." in shop.ship()
+    shop.ship()
+    assert "security-auditor" in shop.stopped_at("plan")
     assert not shop.crew.asked("schema")
-    assert "Shipping is done." in shop.ship()
+    shop.ship()
+    assert shop.state == "done"
     heard = dict.fromkeys(PANEL, 1) | {"security-auditor": len(replies) + 1}
     assert shop.crew.heard("plan checkpoint") == heard
 
@@ -228,7 +255,8 @@ def test_a_ticket_edited_between_runs_is_built_afresh(shop, world):
     shop.ship()
     shop.jira.edit(KEY, description="Add total(prices), in cents.")
     shop.crew.turns["build"] = [write("shop.py", RIGHT)]
-    assert "The ticket was edited since the last run" in shop.ship()
+    shop.ship()
+    assert shop.noted("edited")
     assert (shop.read("old.py"), shop.read("shop.py")) == (None, RIGHT)
     assert [run.state for run in world.runs("ship")] == ["done", "failed"]
 
@@ -237,19 +265,22 @@ def test_a_build_is_not_carried_into_another_repository(shop, world):
     asks(shop)
     shop.github.add_repository("acme/till", {"README.md": "# till\n"})
     world.configure(projects={"PAY": {"repositories": [SHOP, "acme/till"]}})
-    assert "To continue it, do not name acme/till" in shop.ship("acme/till")
+    shop.ship("acme/till")
+    assert lines_with(shop.stopped_at("plan"), SHOP, "acme/till")
 
 
 def test_someone_elses_branch_of_that_name_is_left_alone(shop):
     theirs = shop.github.push(SHOP, BRANCH, {"theirs.py": "x = 1\n"})
-    assert "holds other work" in shop.ship()
+    shop.ship()
+    assert shop.noted(f"{BRANCH}-take-2")
     assert (shop.github.hosted(SHOP).tips[BRANCH], shop.pull.branch) == (theirs, f"{BRANCH}-take-2")
 
 
 def test_a_pull_request_that_someone_opens_meanwhile_is_taken_instead(shop):
     asks(shop)
     shop.open_pull()
-    assert "the Builder's work is not used" in shop.later()
+    shop.later()
+    assert shop.noted("not used") and shop.run.shipment.parts == []
     assert (shop.run.state, shop.branches) == ("done", ["PAY-1-work"])
 
 
@@ -257,7 +288,8 @@ def test_a_conflict_with_the_base_is_told_and_the_pull_request_kept(shop):
     asks(shop)
     shop.github.push(SHOP, "main", {"shop.py": "other = 1\n"})
     shop.jira.comment(KEY, "author", "In cents.")
-    assert "acme/shop#1 conflicts with main in shop.py" in shop.later()
+    shop.later()
+    assert lines_with(shop.stopped_at("ci"), "acme/shop#1", "main", "shop.py")
     assert (shop.run.state, shop.read("shop.py")) == ("failed", RIGHT)
 
 
@@ -273,11 +305,13 @@ def test_a_cancel_stops_a_call_in_flight_and_keeps_the_work(shop, world, at):
 
     shop.crew.voices[at] = cancel
     shop.ship()
-    assert "Shipping was cancelled at the" in world.said(KEY)[0]
+    assert tells(world.said(KEY)[0], status_line(shop.run))
+    assert shop.run.shipment.phase == at[0].split()[0]
     assert (shop.run.state, shop.branches) == ("cancelled", [])
     assert {run.state for run in world.runs("consult")} <= {"done", "cancelled"}
     shop.crew.voices.clear()
-    assert "Shipping is done." in shop.ship()
+    shop.ship()
+    assert shop.state == "done"
     assert shop.crew.repeated() == []
 
 

@@ -6,20 +6,22 @@ from pathlib import Path
 
 import pytest
 
+from council_bot.ship.report import status_line
 from tests.support.building import KEY, Crew, done, write
 from tests.support.faults import writes
 from tests.support.model import approve, hang, report, use
 from tests.support.needs import ROOT
 from tests.support.reviewing import command_process
 from tests.support.reviews import FILES, finds, overdraft
+from tests.support.world import SHOP, lines_with
 
 
 def test_ship_builds_a_ticket_and_prints_its_comment(shop, world, council_bot):
     result = council_bot("ship", "pay-1")
     assert (result.code, shop.pull.title) == (0, f"{KEY} Total an order")
-    assert "Shipping is done." in result.out
+    assert shop.state == "done" and status_line(shop.run) in result.out
     statuses = [line for line in result.err.splitlines() if line.startswith("Shipping ")]
-    assert statuses and "Shipping is done." not in statuses
+    assert statuses and status_line(shop.run) not in statuses
     assert all(line != following for line, following in pairwise(statuses))
     assert result.out.lower().count("cost") == 1
     assert (len(world.said(KEY)), shop.jira.status(KEY)) == (1, "In Review")
@@ -28,10 +30,10 @@ def test_ship_builds_a_ticket_and_prints_its_comment(shop, world, council_bot):
 
 def test_a_dry_run_is_the_preflight_alone(shop, world, council_bot):
     result = council_bot("ship", KEY, "--dry-run")
-    assert (result.code, "Build it in acme/shop from main" in result.out) == (0, True)
+    assert result.code == 0 and lines_with(result.out, SHOP, "main")
     shop.jira.edit(KEY, description="")
     result = council_bot("ship", KEY, "--dry-run")
-    assert (result.code, "has no description" in result.err) == (2, True)
+    assert result.code == 2 and lines_with(result.err, KEY, "description")
     assert (world.model.asked, world.runs("ship"), world.said(KEY)) == ([], [], [])
     assert writes(shop.github) == []
 
@@ -87,7 +89,7 @@ def test_the_demo_ships_a_pull_request_with_no_model():
         "In Review",
     ):
         assert told in out
-    assert out.count("CI passed on") == 2
+    assert out.count("CI passed") == 2
 
 
 def test_the_demo_builds_a_ticket_from_nothing_with_a_gateways_token(model, monkeypatch):
@@ -116,7 +118,7 @@ def test_sigterm_during_the_build_ends_the_run_which_can_be_resumed(shop, world,
     script, world.model.script = world.model.script, stop
     with command_process("ship", KEY) as process:
         assert "Stopped by SIGTERM" in process.communicate()[1]
-    assert shop.run.state == "cancelled" and "stopped in its terminal" in shop.said
+    assert shop.state == "cancelled" and "terminal" in shop.said
     world.model.script = script
     assert council_bot("ship", "--resume", shop.run.id).code == 0
     assert (shop.run.state, len(world.said(KEY))) == ("done", 1)
@@ -129,4 +131,4 @@ def test_sigterm_during_the_wait_for_ci_ends_the_run(shop):
         next(line for line in process.stderr if "Shipping is waiting" in line)
         process.terminate()
         assert "Stopped by SIGTERM" in process.communicate()[1]
-    assert shop.run.state == "cancelled" and "stopped in its terminal" in shop.said
+    assert shop.state == "cancelled" and "terminal" in shop.said

@@ -3,6 +3,8 @@ from dataclasses import replace
 import pytest
 
 from council_bot.domain.pull_request import Opinion
+from council_bot.fix.report import headline
+from council_bot.ship.report import status_line, wait_timed_out
 from integrations.fakes.server import Answer
 from integrations.forges.github import GitHub
 from integrations.jira.tracker import JiraTracker
@@ -10,7 +12,7 @@ from tests.support.building import BRANCH, KEY, RIGHT, WRONG, write
 from tests.support.faults import answering
 from tests.support.model import say
 from tests.support.reviews import FILES, finds, overdraft, while_reviewing
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with, tells
 
 
 def is_merge(call):
@@ -20,7 +22,8 @@ def is_merge(call):
 @pytest.fixture
 def awaiting_approval(shop):
     shop.set(merge=True)
-    assert "waiting for a person's approval" in shop.ship()
+    shop.ship()
+    assert shop.state == "a person's approval"
     return shop.pull
 
 
@@ -29,11 +32,13 @@ def test_no_ci_result_is_not_a_pass_and_the_wait_holds_no_worker(shop, world, st
     shop.ci = lambda sha: state
     pull = shop.open_pull()
     shop.github.set_status(SHOP, pull.head, "council", "success")
-    assert "Shipping is waiting for CI." in shop.ship()
+    shop.ship()
+    assert shop.state == "CI"
     assert [entry.state for entry in world.ledger.open_requests()] == ["waiting"]
     assert not world.model.asked
     shop.github.set_status(SHOP, pull.head, "ci", "success")
-    assert "Shipping is done." in shop.later()
+    shop.later()
+    assert shop.state == "done"
     assert len(world.said(KEY)) == 1
 
 
@@ -42,13 +47,17 @@ def test_the_wait_for_ci_ends_and_no_ci_spares_it(shop, world):
     shop.open_pull()
     shop.set(wait_hours=2)
     shop.ship()
-    assert "waiting for CI" in shop.later(3600)
+    shop.later(3600)
+    assert shop.state == "CI"
     said = shop.later(3700)
-    assert "It waited 2 h for CI." in said
+    assert shop.stopped_at("ci") == wait_timed_out("CI", 2, "PAY")
     assert "projects.PAY.ship.no_ci" in said
     assert not world.ledger.open_requests()
     shop.set(no_ci=[SHOP])
-    assert "The bot did not wait for CI" in shop.ship()
+    shop.ship()
+    assert [event for event in shop.noted(SHOP) if f"{SHOP}#1" not in event], (
+        "it names the repository"
+    )
     assert shop.run.state == "done"
 
 
@@ -59,8 +68,11 @@ def test_red_ci_is_mended_where_the_checks_reproduce_it_and_then_needs_a_person(
     shop.crew.turns["fix"] = [write("shop.py", RIGHT)]
     shop.set(merge=True)
     said = shop.ship()
-    assert said.index("CI failed") < said.index("Pushed the fix") < said.index("CI passed")
-    assert "Someone pushed" not in said
+    [fix] = shop.world.runs("iterate")
+    failed, pushed = shop.noted(fix.head[:7])
+    _, passed = shop.noted(pull.head[:7])  # so its own push is not told as someone else's
+    assert pushed.startswith(headline(fix)) and fix.patch.commit == pull.head
+    assert said.index(failed) < said.index(headline(fix)) < said.index(passed)
     assert (shop.read("shop.py"), pull.merged) == (RIGHT, False)
     shop.github.approve(pull, "lead")
     shop.later()
@@ -72,8 +84,9 @@ def test_red_ci_that_the_checks_do_not_reproduce_is_told_even_under_no_ci(shop, 
     shop.open_pull()
     shop.set(no_ci=[SHOP])
     said = shop.ship()
-    assert "CI failed on acme/shop#1 (ci)" in said
-    assert "do not reproduce it" in said
+    assert lines_with(shop.stopped_at("ci"), "acme/shop#1", "(ci)")
+    [fix] = world.runs("iterate")[0].patch.fixes
+    assert (fix.kind, fix.state) == ("ci", "skipped") and tells(said, fix.why)
     assert (world.model.asked, shop.jira.status(KEY)) == ([], "In Progress")
 
 
@@ -106,15 +119,17 @@ def test_a_review_that_does_not_pass_is_not_called_done(shop, script, why):
 def test_merging_is_off_by_default(shop):
     pull = shop.open_pull()
     shop.github.approve(pull, "lead")
-    assert "a person looks at the pull request" in shop.ship()
+    shop.ship()
+    assert shop.merged_into is None
     assert not pull.merged
 
 
 def test_a_persons_own_pull_request_merges_without_an_approval(shop):
     pull = shop.open_pull()
     shop.set(merge=True)
-    assert f"acme/shop#1 was merged at {pull.head[:7]} into main." in shop.ship()
-    assert "nothing; it is merged into main." in shop.said
+    shop.ship()
+    assert shop.noted("acme/shop#1", pull.head[:7], "main")
+    assert shop.merged_into == "main"
     assert (pull.merged, shop.github.read(SHOP, "main", "shop.py")) == (True, RIGHT)
 
 
@@ -122,7 +137,8 @@ def test_a_persons_objection_holds_any_merge(shop):
     pull = shop.open_pull()
     shop.github.review(pull, "lead", "CHANGES_REQUESTED")
     shop.set(merge=True)
-    assert "waiting for a person's approval" in shop.ship()
+    shop.ship()
+    assert shop.state == "a person's approval"
     assert not pull.merged
 
 
@@ -144,14 +160,17 @@ def test_an_approval_of_an_older_commit_does_not_count(shop, world, awaiting_app
     shop.github.approve(pull, "lead")
     shop.ci = lambda sha: "pending"
     head = shop.github.push(SHOP, BRANCH, {"more.py": "x = 1\n"})
-    assert "waiting for CI" in shop.later(1)
+    shop.later(1)
+    assert shop.state == "CI"
     assert shop.jira.labels(KEY) == []
     shop.github.set_status(SHOP, head, "ci", "success")
-    assert "waiting for a person's approval" in shop.later()
+    shop.later()
+    assert shop.state == "a person's approval"
     assert "Approved" in shop.later()
     assert not pull.merged
     shop.github.approve(pull, "lead")
-    assert f"was merged at {head[:7]}" in shop.later()
+    shop.later()
+    assert pull.merged and shop.noted(head[:7], "main")
     assert (len(world.said(KEY)), len(world.runs())) == (1, 2)
 
 
@@ -161,9 +180,11 @@ def test_an_approval_that_names_no_commit_counts_only_if_given_after_the_push(
     opinions = [Opinion("lead", True, None)]
     monkeypatch.setattr(GitHub, "opinions", lambda forge, pull: opinions)
     shop.github.push(SHOP, BRANCH, {"more.py": "x = 1\n"})
-    assert "waiting for a person's approval" in shop.later()
+    shop.later()
+    assert shop.state == "a person's approval"
     opinions.append(Opinion("second-lead", True, None))
-    assert "was merged" in shop.later()
+    shop.later()
+    assert shop.merged_into == "main"
 
 
 def test_a_push_at_the_moment_of_the_merge_is_not_merged(shop):
@@ -196,16 +217,18 @@ def test_a_merge_that_the_forge_turns_down_ends_in_a_message(shop, world, status
         shop.ship()
         for _ in range(6):
             shop.later()
-    assert "The forge would not merge acme/shop#1" in shop.said
+    assert "acme/shop#1" in shop.stopped_at("merge") and shop.run.shipment.merge_tries == tries
     assert sum(merges) == tries
     assert not world.ledger.open_requests()
-    assert "was merged" in shop.ship()
+    shop.ship()
+    assert shop.merged_into == "main"
 
 
 def test_a_ticket_that_moved_on_is_not_pulled_back_by_the_merge(shop, awaiting_approval):
     shop.jira.move(KEY, "Done")
     shop.github.approve(awaiting_approval, "lead")
-    assert "was merged" in shop.later()
+    shop.later()
+    assert shop.merged_into == "main"
     assert shop.jira.status(KEY) == "Done"
 
 
@@ -233,7 +256,8 @@ def test_after_its_pull_request_was_closed_a_new_command_builds_afresh(shop, awa
 
 def test_a_cancel_ends_the_wait_at_once(shop, world, awaiting_approval):
     world.command(KEY, "/jira:cancel")
-    assert "Shipping was cancelled at the merge." in world.said(KEY)[0]
+    assert (shop.run.state, shop.run.shipment.phase) == ("cancelled", "merge")
+    assert tells(world.said(KEY)[0], status_line(shop.run))
     shop.github.approve(awaiting_approval, "lead")
     shop.later()
     assert (awaiting_approval.merged, world.ledger.open_requests()) == (False, [])
@@ -271,15 +295,19 @@ def test_a_new_target_ends_the_verdict_that_the_merge_was_waiting_on(shop, world
     pull = shop.open_pull(base="release")
     shop.github.review(pull, "lead", "CHANGES_REQUESTED")
     shop.set(merge=True)
-    assert "waiting for a person's approval" in shop.ship()
+    shop.ship()
+    assert shop.state == "a person's approval"
     shop.github.retarget(pull, "main")
     shop.github.set_status(SHOP, pull.head, "ci", "pending")
-    assert "is now main, so the review starts again" in shop.later(1)
+    shop.later(1)
+    assert shop.run.shipment.new_targets == {"acme/shop#1": "main"}
+    assert shop.noted("acme/shop#1", "main")
     assert (shop.jira.labels(KEY), world.status(pull)) == ([], "pending")
     shop.github.set_status(SHOP, pull.head, "ci", "success")
     shop.github.approve(pull, "lead")
     shop.crew.otherwise = lambda asked: say("Hm.")
-    assert "review is incomplete" in shop.later()
+    assert world.verdict_in(shop.later()).decision == "incomplete"
+    assert shop.stopped_at("review") and shop.run.shipment.held
     assert not pull.merged
 
 
@@ -288,7 +316,8 @@ def test_a_target_that_changes_during_the_review_is_not_merged_into(shop, world)
     pull = shop.open_pull()
     shop.set(merge=True)
     while_reviewing(world, lambda: shop.github.retarget(pull, "release"))
-    assert "waiting for the pull request to stop changing" in shop.ship()
+    shop.ship()
+    assert shop.state == "the branch to rest"
     assert (pull.merged, pull.reviews) == (False, [])
 
 

@@ -5,7 +5,7 @@ from integrations.storage.entries import ENTRY
 from tests.support.building import BRANCH, KEY, RIGHT, done, write
 from tests.support.model import use
 from tests.support.signing import new_hash_each_time, ssh_key
-from tests.support.world import SHOP, Killed
+from tests.support.world import SHOP, Killed, lines_with, tells
 
 TILL = "acme/till"
 TEMPLATE = """\
@@ -40,14 +40,21 @@ def test_the_pull_request_follows_the_template_and_says_what_was_not_done(shop):
     shop.jira.edit(KEY, summary="Total an order, fixes #3")
     said = use("done", title="Add total()", summary="It sums prices.", not_done=["Tax: no rate."])
     shop.crew.turns["build"].append(said)
-    assert "What was not done\n- Tax: no rate." in shop.ship().replace("•", "-")
+    assert "Tax: no rate." in shop.ship()
+    [part] = shop.run.shipment.parts
+    assert part.account.not_done == ["Tax: no rate."]
     body = shop.pull.body
     assert shop.pull.title == "feat: total an order, fixes no. 3 (PAY-1)"
     assert "- [ ] Feature\n\n## Description\n\n- It sums prices.\n\n## How has" in body
-    assert ": passed\n\n## Checklist\n- [ ] I read the guide\n" in body
-    assert "### What was not done\n\n- Tax: no rate." in body
+    tested, _, rest = body.partition("tested?")[2].partition(
+        "\n\n## Checklist\n- [ ] I read the guide\n"
+    )
+    assert tells(tested, part.checks[0])
+    assert "not done\n\n- Tax: no rate." in rest
     message = shop.github.hosted(SHOP).git.git("log", "-1", "--format=%B", BRANCH).decode()
-    assert message.startswith("feat: add total()\n\nIt sums prices.\n\nNot done: Tax: no rate.\n")
+    subject, built, left_out, *_ = message.split("\n\n")
+    assert (subject, built) == ("feat: add total()", "It sums prices.")
+    assert left_out.endswith(": Tax: no rate.")
 
 
 def test_a_signed_build_on_a_named_branch_still_needs_a_person_to_merge(shop, world, tmp_path):
@@ -58,7 +65,8 @@ def test_a_signed_build_on_a_named_branch_still_needs_a_person_to_merge(shop, wo
     assert not world.model.asked
     settings, trust = ssh_key(tmp_path)
     world.configure(commits=settings)
-    assert "waiting for a person's approval" in shop.ship()
+    shop.ship()
+    assert shop.state == "a person's approval"
     pull, git = shop.pull, shop.github.hosted(SHOP).git
     assert (pull.branch, pull.base) == ("feature/PAY-1-total-an-order", "develop")
     assert git.git("-c", trust, "log", "-1", "--format=%G?", pull.head).strip() == b"G"
@@ -71,19 +79,20 @@ def test_a_signed_build_on_a_named_branch_still_needs_a_person_to_merge(shop, wo
 def test_nothing_is_built_before_a_yes_on_the_plan(shop):
     shop.set(approve_plan=True)
     said = shop.ship()
-    assert "waiting for a yes on the plan" in said
+    assert shop.state == "a yes on the plan"
     assert "Test it." in said
     shop.jira.comment(KEY, "visitor", "yes")
-    assert "waiting for a yes on the plan" in shop.ship()
+    shop.ship()
+    assert shop.state == "a yes on the plan"
     shop.crew.turns["plan"] = [done("Count in cents.")]
     shop.jira.comment(KEY, "lead", "Yes, but use cents.")
     assert "Count in cents." in shop.later()
-    assert "lead wrote: Yes, but use cents." in shop.crew.asked("plan")[-1].role_text
+    assert lines_with(shop.crew.asked("plan")[-1].role_text, "lead", "Yes, but use cents.")
     assert not shop.crew.asked("schema")
     shop.jira.comment(KEY, "lead", "*Yes*, go ahead!")
-    said = shop.later()
-    assert "Shipping is done." in said
-    assert "lead said yes to the plan." in said
+    shop.later()
+    assert shop.state == "done"
+    assert len(shop.noted("lead")) == 2, "the objection, and then the yes"
     assert len(shop.crew.asked("plan")) == 2
 
 
@@ -119,7 +128,8 @@ def test_two_repositories_become_two_linked_pull_requests_despite_crashes(
     shop.later()
     assert (first.merged, second.merged) == (False, False)
     shop.github.approve(second, "lead")
-    assert "Shipping is done." in shop.later()
+    shop.later()
+    assert shop.state == "done"
     assert (first.merged, second.merged) == (True, True)
 
 
@@ -130,25 +140,28 @@ def test_a_yes_on_the_second_plan_is_no_change_of_the_ticket(shop, till):
     for _ in (SHOP, TILL):
         shop.jira.comment(KEY, "lead", "yes")
         said = shop.later()
-    assert ("Shipping is done." in said, "In till: Tax." in said) == (True, True)
+    assert shop.state == "done" and lines_with(said, "till", "Tax.")
     assert not shop.crew.asked("fix")
 
 
 def test_an_update_of_two_repositories_tells_the_fixer_which_one_it_is_in(shop, till):
     shop.ship(f"{SHOP} {TILL} keep it small")
     shop.jira.comment(KEY, "lead", "Add the tax too.")
-    assert "looks at the pull requests" in shop.ship()
+    shop.ship()
+    assert (shop.merged_into, len(shop.run.shipment.heads)) == (None, 2)
     first, second = (asked.role_text for asked in shop.crew.asked("fix"))
-    assert f"This change is {SHOP}#1. The rest of the ticket is in {TILL}#1." in first
-    assert f"This change is {TILL}#1." in second
+    assert first.index(f"{SHOP}#1") < first.index(f"{TILL}#1"), "its own comes first"
+    assert second.index(f"{TILL}#1") < second.index(f"{SHOP}#1")
     assert "keep it small" in second
 
 
 def test_nothing_is_pushed_while_the_second_repository_fails(shop, till):
     shop.crew.voices["build", "builder"] = lambda a: f"belongs in {TILL}" in a.role_text and done()
-    assert "No file has been changed" in shop.ship(f"{SHOP} {TILL}")
+    shop.ship(f"{SHOP} {TILL}")
+    assert "No file" in shop.stopped_at("build") and shop.run.shipment.repository.endswith(TILL)
     assert shop.branches == []
-    assert "The build so far is in" in shop.ship(SHOP)
+    shop.ship(SHOP)
+    assert lines_with(shop.stopped_at("build"), SHOP, TILL)
 
 
 def test_an_edit_does_not_strand_the_second_repository(shop, till, monkeypatch):
@@ -166,8 +179,9 @@ def test_an_edit_does_not_strand_the_second_repository(shop, till, monkeypatch):
 def test_the_command_line_takes_repositories_and_an_instruction(shop, till, council_bot):
     options = ("--repository", SHOP, "--repository", TILL, "--dry-run")
     out = council_bot("ship", KEY, "src/a.py", "is the place", *options).out
-    assert "Follow this instruction: src/a.py is the place" in out
-    assert out.index(f"Build it in {SHOP}") < out.index(f"Build it in {TILL}")
+    assert "src/a.py is the place" in out
+    first, second = lines_with(out, "acme/", "main")
+    assert SHOP in first and TILL in second
     assert council_bot("ship", KEY, SHOP, "use cents").code == 0
     assert "use cents" in shop.crew.asked("plan")[0].role_text
     assert "use cents" in shop.crew.asked("plan checkpoint")[0].shared
@@ -175,9 +189,9 @@ def test_the_command_line_takes_repositories_and_an_instruction(shop, till, coun
 
 def test_words_that_cannot_be_followed_are_not_dropped_in_silence(shop, till):
     shop.open_pull()
-    said = shop.ship(f"{TILL} use cents")
-    assert f"nothing is built in {TILL}" in said
-    assert "the instruction only steers fixes" in said
+    shop.ship(f"{TILL} use cents")
+    assert shop.noted(TILL)
+    assert shop.noted("/jira:iterate")
 
 
 @pytest.mark.parametrize("crashes", [0, 1])

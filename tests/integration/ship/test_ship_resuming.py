@@ -1,6 +1,7 @@
 import pytest
 
 from council_bot.ship import report
+from council_bot.ship.checkpoint import RAISED_BEFORE
 from council_bot.work.guard import Guard
 from council_bot.work.services import Services
 from tests.support.building import BRANCH, KEY, PLAN, RIGHT, WRONG, done, risk, write
@@ -14,7 +15,7 @@ def eventful(shop, monkeypatch):
     crew = shop.crew
     crew.voices["plan", "builder"] = lambda a: "answered" not in a.shared and done("", "In cents?")
     crew.voices["plan checkpoint", "security-auditor"] = lambda asked: (
-        "high risk before" not in asked.role_text and risk("Floats lose cents.")
+        RAISED_BEFORE not in asked.role_text and risk("Floats lose cents.")
     )
     crew.turns = {
         "plan": [done(PLAN)],
@@ -29,9 +30,11 @@ def eventful(shop, monkeypatch):
 def ships_once(shop):
     assert "In cents?" in shop.ship()
     shop.jira.comment(KEY, "author", "Yes.")
-    assert "waiting for a person's approval" in shop.later()
+    shop.later()
+    assert shop.state == "a person's approval"
     shop.github.approve(shop.pull, "lead")
-    assert "Shipping is done." in shop.later()
+    shop.later()
+    assert shop.state == "done"
     world, pull = shop.world, shop.pull
     assert (shop.branches, len(shop.github.commits(SHOP, BRANCH))) == ([BRANCH], 2)
     assert (pull.merged, shop.read("shop.py"), shop.jira.status(KEY)) == (True, RIGHT, "In Review")
@@ -87,14 +90,16 @@ def test_the_calls_of_a_killed_worker_are_in_the_cost(shop, monkeypatch, phase):
         save(services, run, guard)
 
     monkeypatch.setattr(Services, "save", save_or_die)
-    assert "Shipping is done." in shop.ship()
+    shop.ship()
+    assert shop.state == "done"
     spent = shop.world.wiring.spending.spent(shop.world.now().date())
     assert deaths and report.cost(shop.run) == pytest.approx(spent, abs=1e-5)
 
 
 def test_a_lost_ship_that_waits_under_a_verdict_no_longer_promises_a_merge(shop):
     shop.set(merge=True)
-    assert "waiting for a person's approval" in shop.ship()
+    shop.ship()
+    assert shop.state == "a person's approval"
     shop.world.ledger.client.flushall()
     shop.later()
     assert shop.world.said(KEY)[0].startswith("Interrupted.")

@@ -10,7 +10,7 @@ from tests.support.building import BRANCH, KEY
 from tests.support.faults import answering
 from tests.support.model import say
 from tests.support.stacks import merge_by_hand, part
-from tests.support.world import SHOP, Killed
+from tests.support.world import SHOP, Killed, lines_with, tells
 
 LINES = "".join(f"line_{number} = 1\n" for number in range(20))
 
@@ -38,14 +38,15 @@ def test_a_stack_is_merged_in_order_and_reviewed_again_on_the_way(shop, world, m
     heads = [pull.head for pull in (first, second, third)]
 
     said = shop.ship()
-    assert "waiting for CI" in said and "Approved" not in said
+    assert shop.state == "CI" and "Approved" not in said
     assert (first.merged, second.merged, second.base, third.base) == (True, False, "main", "second")
     assert (world.status(second), shop.jira.labels(KEY)) == ("pending", [])
     assert "APPROVED" not in [review.state for review in second.reviews]
-    assert "Merged" in third.comments[0].body and "Waiting for a review" in third.comments[0].body
+    assert "Merged" in third.comments[0].body and "Waiting" in third.comments[0].body
 
     shop.later()
-    assert "it is merged into main." in shop.later()
+    shop.later()
+    assert shop.merged_into == "main"
     assert [reviewed(world, pull) for pull in (first, second, third)] == [
         ["main"],
         ["first", "main"],
@@ -72,10 +73,12 @@ def test_ci_that_starts_again_on_the_new_target_is_waited_for(shop):
     shop.world.ledger.wake(shop.run.comment_key)
     shop.later(1)
     shop.github.set_status(SHOP, second.head, "ci", "pending")
-    assert "waiting for CI" in shop.later()
+    shop.later()
+    assert shop.state == "CI"
     assert not second.merged
     shop.github.set_status(SHOP, second.head, "ci", "success")
-    assert "it is merged into main." in shop.later()
+    shop.later()
+    assert shop.merged_into == "main"
 
 
 def test_a_child_that_does_not_earn_its_approval_again_stays_open(shop):
@@ -83,7 +86,8 @@ def test_a_child_that_does_not_earn_its_approval_again_stays_open(shop):
     shop.ship()
     shop.crew.otherwise = lambda asked: say("Hm.")
     said = shop.later()
-    assert "review is incomplete" in said and "acme/shop#1 was merged" in said
+    assert shop.world.verdict_in(said).decision == "incomplete" and shop.stopped_at("review")
+    assert shop.noted("acme/shop#1", first.head[:7], "main")
     assert (first.merged, second.merged) == (True, False)
     assert "Incomplete" in first.comments[0].body
 
@@ -111,20 +115,23 @@ def test_after_a_squash_a_person_is_told_how_to_rebase(shop, world, child, told)
 
     shop.github.push(SHOP, "second", {"lines.py": child}, force=True)
     shop.ship()
-    assert "it is merged into main." in shop.later()
+    shop.later()
+    assert shop.merged_into == "main"
     assert shop.github.read(SHOP, "main", "lines.py") == child
 
 
 def test_nothing_is_merged_before_a_person_approves_the_bots_part(shop):
     first = part(shop, "first")
     second = part(shop, BRANCH, "first", files={f"{BRANCH}.py": "x = 1\n"})
-    assert "waiting for a person's approval" in shop.ship()
+    shop.ship()
+    assert shop.state == "a person's approval"
     assert not first.merged
     shop.github.approve(second, "lead")
     shop.later()
     shop.github.push(SHOP, BRANCH, {"more.py": "x = 1\n"})
     shop.later()
-    assert "waiting for a person's approval" in shop.later()
+    shop.later()
+    assert shop.state == "a person's approval"
     assert (first.merged, second.merged) == (True, False)
 
 
@@ -150,7 +157,8 @@ def test_a_refused_change_of_target_stops_the_stack(shop):
     _, second = two(shop)
     refusal = Answer(403, {"message": "Not yours"})
     with answering(shop.github, refusal, lambda c: c.method == "PATCH" and "/pulls/2" in c.path):
-        assert "would not change the target of acme/shop#2 to main" in shop.ship()
+        shop.ship()
+    assert lines_with(shop.stopped_at("ci"), "acme/shop#2", "main") and "Not yours" in shop.said
     assert (second.merged, second.base) == (False, "first")
 
 
@@ -158,7 +166,8 @@ def test_a_circle_is_refused(shop):
     first, second = two(shop)
     shop.github.push(SHOP, "first", {"more.py": "x = 1\n"})
     shop.github.retarget(first, "second")
-    assert "lead back to its own branch" in shop.ship()
+    shop.ship()
+    assert "own branch" in shop.stopped_at("merge")
     assert (first.merged, second.merged) == (False, False)
 
 
@@ -196,7 +205,7 @@ def test_in_a_terminal_a_merged_parent_is_known_without_a_link(shop, council_bot
         council_bot("ship", KEY)
     assert (first.merged, second.base) == (True, "first")
     result = council_bot("ship", "--resume", shop.run.id)
-    assert (result.code, "it is merged into main." in result.out) == (0, True)
+    assert (result.code, shop.merged_into) == (0, "main") and tells(result.out, shop.next_step)
     assert shop.github.read(SHOP, "main", "second.py")
 
 
@@ -208,5 +217,5 @@ def test_an_edit_that_is_taken_back_is_noticed_with_no_review_before_the_squash(
     shop.ship()
     shop.github.push(SHOP, "second", {"lines.py" if takes_back else "more.py": LINES})
     said = shop.later() + shop.later()
-    assert ("would lose its edits to lines.py" in said) == takes_back, said
+    assert bool(lines_with(said, "acme/shop#2", "lose", "lines.py")) == takes_back, said
     assert second.merged != takes_back

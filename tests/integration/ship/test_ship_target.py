@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.reviews import while_reviewing
 from tests.support.stacks import merge_by_hand, part
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with
 
 
 @pytest.fixture(autouse=True)
@@ -15,7 +15,8 @@ def merging(shop):
 def test_a_pull_request_on_another_tickets_branch_is_refused(shop):
     part(shop, "first", key="PAY-2")
     pull = part(shop, "second", "first")
-    assert "which is the branch of acme/shop#1" in shop.ship()
+    shop.ship()
+    assert lines_with(shop.stopped_at("merge"), "acme/shop#2", "first", "acme/shop#1", "main")
     assert not pull.merged
 
 
@@ -26,16 +27,19 @@ def test_a_lasting_branch_is_a_target_and_is_named(shop, has_its_own_pull):
         shop.github.protect(SHOP, "develop")
         shop.github.open_pull(SHOP, "develop", "Release")
     pull = part(shop, "first", "develop")
-    assert "it is merged into develop." in shop.ship()
+    shop.ship()
+    assert shop.merged_into == "develop"
     assert pull.merged
 
 
 def test_no_half_is_merged_while_the_other_is_a_draft(shop):
     ready, draft = part(shop, "first"), part(shop, "second", draft=True)
-    assert "acme/shop#2 is a draft, and the bot does not merge only a part" in shop.ship()
+    shop.ship()
+    assert lines_with(shop.stopped_at("merge"), "acme/shop#2", "draft")
     assert (shop.run.state, ready.merged) == ("failed", False)
     draft.draft = False
-    assert "it is merged into main." in shop.ship()
+    shop.ship()
+    assert shop.merged_into == "main"
     assert (ready.merged, draft.merged) == (True, True)
 
 
@@ -43,7 +47,9 @@ def test_no_half_is_merged_while_the_other_is_a_draft(shop):
 def test_a_part_that_is_opened_during_the_review_holds_the_merge(shop, world, draft):
     first = part(shop, "first")
     while_reviewing(world, lambda: part(shop, "second", draft=draft) and None)
-    assert "it is merged" not in shop.ship()
+    shop.ship()
+    assert shop.state == ("failed" if draft else "the branch to rest")
+    assert not shop.run.shipment.merged
     assert not first.merged
 
 
@@ -52,7 +58,8 @@ def test_a_half_that_a_person_merged_is_not_called_the_ticket(shop):
     first, _ = part(shop, "first"), part(shop, "second", draft=True)
     shop.ship()
     merge_by_hand(shop, first)
-    assert "acme/shop#2 is a draft" in shop.later()
+    shop.later()
+    assert lines_with(shop.stopped_at("merge"), "acme/shop#2", "draft")
     assert not shop.run.shipment.merged
 
 

@@ -5,9 +5,10 @@ import pytest
 from council_bot.work import running
 from tests.integration.service.test_whole_ticket import LEAD, PNG, images_in
 from tests.support.building import BRANCH, KEY, RIGHT, WISH, WRONG, done, phase_of, write
+from tests.support.fixing import round_in
 from tests.support.model import concern, use
 from tests.support.reviews import finds
-from tests.support.world import SHOP, Killed
+from tests.support.world import SHOP, Killed, lines_with, tells
 
 
 def commits(shop):
@@ -22,7 +23,7 @@ def wish_for(shop, k):
 def test_the_builder_and_its_checkpoints_get_the_whole_ticket_and_the_rest_is_named(shop):
     shop.world.configure(jira={"read_images": True})
     shop.jira.comment(KEY, "lead", LEAD)
-    shop.jira.comment(KEY, "lead", "HUSH", role="Administrators")
+    hidden = shop.jira.comment(KEY, "lead", "HUSH", role="Administrators")
     shop.jira.attach(KEY, "screen.png", PNG)
     shop.jira.attach(KEY, "spec.pdf", b"%PDF")
     shop.ci = lambda sha: "pending"
@@ -33,7 +34,8 @@ def test_the_builder_and_its_checkpoints_get_the_whole_ticket_and_the_rest_is_na
         assert images_in(asked)
         assert "HUSH" not in asked.text
     assert "spec.pdf" in said
-    assert "only some people may see it" in said
+    [unread] = [line for line in shop.run.shipment.unread if str(hidden.id) in line]
+    assert tells(said, unread)
 
 
 def test_the_builder_and_its_checkpoints_read_no_excluded_file(shop):
@@ -51,7 +53,8 @@ def test_the_builder_and_its_checkpoints_read_no_excluded_file(shop):
 
 def test_a_ticket_with_a_security_level_is_not_built(shop):
     shop.jira.issues[KEY].security_level = "Staff"
-    assert "No model may read PAY-1" in shop.ship()
+    shop.ship()
+    assert lines_with(shop.stopped_at("preflight"), KEY, "jira.readable_security_levels")
     assert shop.world.model.asked == []
 
 
@@ -76,19 +79,19 @@ def test_an_update_keeps_the_instruction_and_says_what_is_still_not_done(shop):
     shop.set(merge=True)
     shop.crew.turns["build"].append(use("done", summary="Built.", not_done=["The tax."]))
     assert "The tax." in shop.ship("use no floats")
-    assert f"This describes commit {shop.pull.head[:7]}." in shop.pull.body
+    assert shop.pull.head[:7] in shop.pull.body
     wish_for(shop, 1024)
     shop.crew.turns["fix"][-1] = use("done", summary="Added K.", not_done=["The rounding."])
     said = shop.ship()
     assert "use no floats" in shop.crew.asked("fix")[0].role_text
     assert ("The rounding." in said, "The tax." in said) == (True, False)
     [comment] = [each.body for each in shop.pull.comments if "council-bot fixed-" in each.body]
-    assert "- The ticket changed. Added K.\n- Not done: The rounding.\n" in comment
+    assert comment.index("Added K.\n") < comment.index(": The rounding.\n")
     message = shop.github.hosted(SHOP).git.git("log", "-1", "--format=%B", BRANCH).decode()
-    assert message.startswith(
-        "PAY-1 Follow the changed ticket in shop.py\n\nThe ticket changed. Added K.\n\n"
-        "Not done: The rounding.\n\nCouncil-Run: "
-    )
+    subject, change, left_out, trailers, *_ = message.split("\n\n")
+    assert subject.startswith("PAY-1 ") and lines_with(subject, "ticket", "shop.py")
+    assert change.endswith("Added K.") and left_out.endswith(": The rounding.")
+    assert trailers.startswith("Council-Run: ")
 
 
 def test_the_commit_for_an_instruction_claims_no_problem(shop):
@@ -96,7 +99,9 @@ def test_the_commit_for_an_instruction_claims_no_problem(shop):
     wish_for(shop, 1024)
     shop.world.command(KEY, "/jira:iterate add K")
     message = shop.github.hosted(SHOP).git.git("log", "-1", "--format=%B", BRANCH).decode()
-    assert message.startswith("PAY-1 Make the requested change in shop.py\n")
+    assert message.startswith("PAY-1 ") and lines_with(
+        message.splitlines()[0], "requested", "shop.py"
+    )
     assert "Resolves" not in message
 
 
@@ -105,7 +110,9 @@ def test_an_update_that_fails_stops_shipping_and_is_tried_again(shop):
     wish_for(shop, 1024)
     good, shop.crew.turns["fix"] = shop.crew.turns["fix"], [write("shop.py", WRONG)]
     said = shop.ship()
-    assert "could not be updated" in said
+    [fix] = round_in(shop.world, said).patch.fixes
+    assert (fix.kind, fix.state) == ("requirement", "fix-failed")
+    assert "acme/shop#1" in shop.stopped_at("ci")
     assert "Approved" not in said
     shop.crew.turns["fix"] = good
     assert "Approved" in shop.ship()
@@ -159,7 +166,8 @@ def test_a_security_level_that_is_set_during_the_build_stops_it(shop):
     shop.ship()
     shop.jira.issues[KEY].security_level = "Staff"
     shop.jira.comment(KEY, "author", "Yes.")
-    assert "No model may read PAY-1" in shop.later()
+    shop.later()
+    assert lines_with(shop.stopped_at("plan"), KEY, "jira.readable_security_levels")
     assert shop.branches == []
 
 
@@ -167,15 +175,17 @@ def test_an_internal_note_is_no_answer_and_the_bot_says_so(shop):
     shop.crew.says("plan", "builder", done("", "In cents?"))
     shop.ship()
     shop.jira.comment(KEY, "author", "Yes.").internal = True
-    assert "internal comment is no answer" in shop.later()
+    shop.later()
+    assert shop.noted("internal") and shop.run.shipment.answers == []
     assert shop.run.state == "waiting"
 
 
 def test_the_command_line_names_what_it_would_not_read_and_updates_too(shop, council_bot):
     shop.jira.attach(KEY, "spec.pdf", b"%PDF")
-    assert "\nNot read from PAY-1: spec.pdf (" in council_bot("ship", KEY, "--dry-run").out
+    assert lines_with(council_bot("ship", KEY, "--dry-run").out, KEY, "spec.pdf")
     council_bot("ship", KEY)
     wish_for(shop, 1024)
     result = council_bot("ship", KEY)
-    assert (result.code, "The ticket has changed since the build." in result.out) == (0, True)
+    [fix] = round_in(shop.world, result.out).patch.fixes
+    assert (result.code, fix.kind, fix.state) == (0, "requirement", "applied")
     assert "K = 1024" in shop.read("shop.py")
