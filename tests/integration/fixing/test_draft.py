@@ -13,6 +13,7 @@ from council_bot.config.council import AutoFix, Council
 from council_bot.domain.shipment import Edit
 from council_bot.errors import Refused
 from council_bot.fix.draft import Draft
+from council_bot.fix.protection import Protected
 from council_bot.work.edits import applied
 from integrations.git.local import local_checkout
 from tests.support.fixing import TOKEN
@@ -67,7 +68,7 @@ def test_a_fix_may_add_a_test_but_no_migration_ci_or_tool(draft_of):
         "a/conftest.py",
         ".council-home/.local/bin/t",
     ):
-        with pytest.raises(Refused, match="may not be edited"):
+        with pytest.raises(Protected, match=path):
             draft.apply(Edit(path=path, new="x = 1\n"))
     draft.apply(Edit(path="tests/test_new.py", new="x = 1\n"))
     assert list(draft.changes) == ["tests/test_new.py"]
@@ -90,7 +91,7 @@ def test_no_edit_leaves_the_work_tree_or_follows_a_symlink(draft_of, tmp_path):
 def test_a_secret_can_be_removed_but_not_written_or_moved(draft_of):
     draft = draft_of({"app.py": f'key = "{TOKEN}"\n'})
     for old, new in (("key", "name"), ("key", f'a = "{TOKEN}"\nkey')):
-        with pytest.raises(Refused, match="A secret cannot"):
+        with pytest.raises(Refused, match="secret cannot"):
             draft.apply(Edit(path="app.py", old=old, new=new))
     draft.apply(Edit(path="app.py", old=f'"{MASK}"', new="read_key()"))
     assert draft.changes == {"app.py": b"key = read_key()\n"}
@@ -102,7 +103,7 @@ def test_cutting_the_head_off_a_key_does_not_lay_the_rest_bare(draft_of):
     fence = "-----{} RSA PRIVATE " + "KEY-----\n"
     draft = draft_of({"key.txt": f"top\n{fence.format('BEGIN')}{body}{fence.format('END')}"})
     first = draft.source().lines("key.txt")[1]
-    with pytest.raises(Refused, match="part of a secret"):
+    with pytest.raises(Refused, match="part of"):
         draft.apply(Edit(path="key.txt", old=first, new="", line=2))
 
 

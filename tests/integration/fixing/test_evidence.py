@@ -8,7 +8,7 @@ from council_bot.fix.protection import Protection
 from tests.support.building import BRANCH, KEY, RIGHT, WISH, Crew, write
 from tests.support.fixing import Script, app, checks, edit, put_bubblewrap_on_path, states
 from tests.support.model import use
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with
 
 CALC = "def add(a, b):\n    return a + b\n"
 TEST = """\
@@ -49,6 +49,9 @@ def build_wheel(folder, *more):
 """,
 }
 INSTALL = "python -m pip install -q --no-index --disable-pip-version-check --target ~/site ."
+
+
+EDITABLE = "pip install -e ."  # the remedy for code that no check loads, and for nothing else
 
 
 def options(words):
@@ -135,7 +138,8 @@ def test_an_unrelated_red_test_hides_nothing(fix, turn, command, expected):
 def test_mending_one_test_does_not_pay_for_breaking_another(fix):
     red = {"test_red.py": "from calc import add\n\n\ndef test_red():\n    assert add(1, 1) > 9\n"}
     state, said = fix([WRONG], [PYTEST], PROJECT | red)
-    assert (state, "failed in test_calc::test_add:" in said) == ("fix-failed", True)
+    assert state == "fix-failed"
+    assert ("test_calc::test_add" in said, "test_red::test_red" in said) == (True, False)
 
 
 @pytest.mark.parametrize("joined", [False, True])
@@ -148,8 +152,7 @@ def test_tests_of_an_installed_copy_prove_nothing(fix, world, monkeypatch, tmp_p
         turns, [" && ".join(commands)] if joined else commands, PACKAGED, setup=INSTALL
     )
     assert state == "planned"
-    assert "The checks do not test src/calc.py" in said
-    assert "pip install -e ." in said
+    assert lines_with(said, "src/calc.py", EDITABLE)
 
 
 @pytest.mark.parametrize(
@@ -163,18 +166,20 @@ def test_tests_of_an_installed_copy_prove_nothing(fix, world, monkeypatch, tmp_p
 )
 def test_a_linter_does_not_vouch_for_a_script_that_is_joined_to_it(fix, command, expected):
     state, said = fix([SOUND], [command])
-    assert (state, "do not test calc.py" in said) == (expected, expected == "planned"), said
+    assert state == expected, said
+    assert bool(lines_with(said, "calc.py", EDITABLE)) == (expected == "planned"), said
 
 
 @pytest.mark.parametrize("path", ["unused.py", "settings.yaml"])
 def test_one_tested_file_does_not_vouch_for_another(fix, path):
     state, said = fix([SOUND, edit("1", "2", path)], [RUFF, PYTEST], PROJECT | {path: "a: 1\n"})
-    assert (state, f"The checks do not test {path}:" in said) == ("planned", True), said
+    [untested] = lines_with(said, EDITABLE)
+    assert (state, path in untested, "calc.py" in untested) == ("planned", True, False), said
 
 
 def test_a_fix_that_does_not_parse_is_taken_back_although_no_check_reads_it(fix):
     state, said = fix([edit("    return", "return", "calc.py")], ["true"])
-    assert (state, "calc.py would no longer parse" in said) == ("fix-failed", True)
+    assert state == "fix-failed" and lines_with(said, "calc.py", "parse")
 
 
 def test_local_iterate_writes_no_such_fix(unknown_tool, world, council_bot, repo):
@@ -191,7 +196,7 @@ def test_auto_fix_writes_nothing_that_the_tests_never_load(world, council_bot, r
     world.configure(council=checks("python -m compileall -qf .", PYTEST), checks=TOOLS)
     repo.commit(PROJECT | {"unused.py": "import json\n"})
     result = council_bot("review", repo.path, "--auto-fix", "--no-model", "--format=json")
-    assert "The checks do not test unused.py" in " ".join(result.json["notes"])
+    assert lines_with("\n".join(result.json["notes"]), "unused.py", EDITABLE)
     assert repo.git("status", "--porcelain") == ""
 
 
@@ -207,7 +212,7 @@ def test_the_builder_is_sent_back_until_real_tests_load_its_work(unknown_tool, w
 
     crew.turns["mend"] = [use("delete_file", path="pytest.toml")]
     world.command(KEY, "/jira:ship")
-    assert "The checks do not test shop.py" in crew.asked("mend")[-1].role_text
+    assert lines_with(crew.asked("mend")[-1].role_text, "shop.py", EDITABLE)
 
     test = "from shop import total\n\n\ndef test_total():\n    assert total([1]) == 1\n"
     crew.turns["mend"] = [write("test_shop.py", test)]

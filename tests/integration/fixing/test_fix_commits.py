@@ -2,7 +2,7 @@ import pytest
 
 from council_bot.work.guard import Guard
 from tests.support.building import write
-from tests.support.fixing import FAULTS, Script, app, checks, mend
+from tests.support.fixing import FAULTS, Script, app, checks, mend, round_in, states
 from tests.support.model import use
 from tests.support.reviews import standing
 from tests.support.signing import AUTHOR, new_hash_each_time
@@ -26,13 +26,12 @@ def test_the_commit_and_the_pull_request_say_what_a_fix_changed(world, faulty, i
     text = world.github.hosted(SHOP).git.git("log", "-1", "--format=%B", pull.head).decode()
     subject, body, trailers = text.strip().split("\n\n")
     assert subject == "fix: stop the overdraft (skip ci)"
-    assert (
-        " ".join(body.split()) == f"The review found a problem in app.py: {FAULTS['overdraft'][1]}"
-    )
+    problem = " ".join(body.split())
+    assert "app.py" in problem and problem.endswith(FAULTS["overdraft"][1])
     assert trailers == (
         f"Refs: PAY-1\nResolves: {finding.id}\nCouncil-Run: {run.id}\nSigned-off-by: {AUTHOR}"
     )
-    assert comment.startswith(f"**Pushed the fix {pull.head[:7]}")
+    assert round_in(world, comment.splitlines()[0]).patch.commit == pull.head
     assert ("@dana" in comment, FAULTS["overdraft"][1] in comment) == (False, False)
     for place in ([each.body for each in pull.comments], world.said("PAY-1")):
         assert "".join(place).count("Stop the overdraft") == 1
@@ -61,7 +60,7 @@ def test_a_crash_after_the_push_pushes_and_comments_once(
         return result
 
     monkeypatch.setattr(Guard, "write", push_and_die)
-    assert "Pushed the fix" in iterate()
+    assert round_in(world, iterate()).patch.commit
     assert made == [pull.head] == [run.patch.commit for run in world.runs("iterate")]
     assert len(told(pull)) == 1
 
@@ -70,8 +69,9 @@ def test_a_fix_that_cannot_be_signed_is_only_suggested(world, faulty, iterate, t
     world.configure(commits={"sign": "ssh", "signing_key": str(tmp_path / "missing")})
     pull = faulty("overdraft")
     head, said = pull.head, iterate()
-    assert "offered as a suggestion" in said
-    assert "Check commits.signing_key" in said
+    run = round_in(world, said)
+    assert (states(run), run.patch.dry_run) == (["planned"], False)
+    assert "commits.signing_key" in said
     assert (pull.head, told(pull)) == (head, [])
 
 

@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
-from council_bot.fix import editor
+from council_bot.fix import editor, prompts
+from council_bot.fix.report import left_alone
+from council_bot.fix.tasks import INSTRUCTION, for_instruction
 from tests.support.building import BRANCH, KEY, WISH, Crew, write
 from tests.support.fixing import (
     CHECK,
@@ -17,13 +19,14 @@ from tests.support.fixing import (
     fixer_calls,
     mend,
     mended,
+    round_in,
     states,
 )
 from tests.support.model import concern, report, use
 from tests.support.reviews import standing
-from tests.support.world import SHOP, Killed
+from tests.support.world import SHOP, Killed, lines_with, tells
 
-AGAIN = "Your first try failed"
+AGAIN = prompts.SECOND_TRY
 THREE = ("overdraft", "currency", "leak")
 BREAKS = mend("currency", " BROKEN")
 
@@ -51,12 +54,13 @@ def test_the_fixer_gets_the_ticket_the_pull_request_and_the_instruction(world, f
     assert TOKEN not in first.text
     assert "Changes requested" not in first.shared, "the bot's own comments are left out"
     assert "> use BadParameter" in first.role_text
-    assert "Do what the person asks" in last.role_text
+    assert for_instruction().text in last.role_text
 
 
 def test_an_instruction_is_carried_out_where_no_finding_asks_for_it(world, faulty, iterate):
     pull = faulty(files={"app.py": "x = 1\n"}, other=[edit("x = 1", "count = 1")])
-    assert "Applied instruction" in iterate("rename x to count")
+    [fix] = round_in(world, iterate("rename x to count")).patch.fixes
+    assert (fix.finding, fix.state) == (INSTRUCTION, "applied")
     assert (code(world, pull), len(world.runs("iterate"))) == ("count = 1\n", 1)
 
 
@@ -64,8 +68,9 @@ def test_an_id_with_text_chooses_and_steers_and_a_mistyped_one_is_refused(world,
     faulty("overdraft", "currency")
     world.move("PAY-1")
     wanted = standing(world)[0].id
-    assert f'no open finding "{wanted[:-1]}"' in iterate(f"{wanted[:-1]} be brief")
-    assert 'no open finding "F-000000"' in iterate("be brief in F-000000")
+    assert lines_with(iterate(f"{wanted[:-1]} be brief"), f'"{wanted[:-1]}"', wanted)
+    refusal = iterate("be brief in F-000000")
+    assert lines_with(refusal, "F-000000", wanted) and not world.runs("iterate")
 
     iterate(f"{wanted} be brief")
 
@@ -77,7 +82,7 @@ def test_an_instruction_in_a_restricted_comment_reaches_no_model(world, faulty):
     faulty("overdraft")
     world.jira.comment("PAY-1", "author", "/jira:iterate the client is Initech", role="Developers")
     world.settle()
-    assert "in a restricted comment" in world.said("PAY-1")[-1]
+    assert "restricted" in world.said("PAY-1")[-1]
     assert not world.model.asked
 
 
@@ -87,7 +92,7 @@ def test_iterate_is_aimed_at_one_pull_request(world, faulty, iterate):
     second = world.github.open_pull(SHOP, "PAY-1-more", "PAY-1 More")
     world.jira.comment("PAY-1", "author", second.url)
     head = first.head
-    assert f"Name one of these: {SHOP}#" in iterate("#9")
+    assert lines_with(iterate("#9"), "#9", f"{SHOP}#1", f"{SHOP}#2")
     iterate("#2")
     assert (first.head, code(world, second)) == (head, mended("currency") + "\n")
 
@@ -97,7 +102,9 @@ def test_an_approved_pull_request_is_left_alone_until_it_is_named(world, faulty,
     script, nit = world.model.script, concern("app.py", 1, "x = 1", "The name says little.", "info")
     world.model.script = lambda a: report([nit]) if a.role == "code-reviewer" else script(a)
 
-    assert f"{SHOP}#1 is approved, so the bot did not work on its findings" in iterate()
+    said = iterate()
+    note = left_alone(world.runs()[0].pull.ref)
+    assert tells(said, note) and f"{SHOP}#1" in note
     assert not fixer_calls(world.model)
 
     iterate(f"{SHOP}#1")
@@ -126,11 +133,12 @@ def test_a_fix_that_still_fails_is_offered_with_the_fixer_s_explanation(world, f
     gives_up = use("done", summary="The check forbids the only right word.")
     pull = faulty("currency", currency=[first_then(BREAKS, gives_up)])
 
-    assert "diff of each failed fix is in a comment on the pull request" in iterate()
+    said = iterate()
+    assert states(round_in(world, said)) == ["fix-failed"] and lines_with(said, "diff", "comment")
 
     [offer] = [comment.body for comment in pull.comments if "```diff" in comment.body]
     assert f"-{bug('currency')}\n+{mended('currency')} BROKEN" in offer
-    assert "The fixer says: The check forbids the only right word." in offer
+    assert "The check forbids the only right word." in offer
     assert len(fixer_calls(world.model)) == 3
 
 
@@ -179,7 +187,7 @@ def test_the_formatter_runs_first_and_only_edited_files_change(world, faulty, it
 def test_a_formatter_that_cannot_run_is_named(world, faulty, iterate):
     faulty("overdraft")
     world.configure(council=checks(CHECK, format="no-such-formatter"))
-    assert "Check auto_fix.format, as no-such-formatter failed" in iterate()
+    assert lines_with(iterate(), "auto_fix.format", "no-such-formatter")
 
 
 def test_the_pull_request_s_own_test_is_corrected_and_that_is_said(world, iterate):
@@ -201,9 +209,13 @@ def test_the_pull_request_s_own_test_is_corrected_and_that_is_said(world, iterat
 
     _, first, second = fixer_calls(world.model)
     assert "1 failed" in first.results[1]
-    assert "test_calc.py may not be edited" in first.results[2]
+    patch = world.runs("iterate")[0].patch
+    [protected] = patch.refused
+    assert "test_calc.py" in protected and protected in first.results[2]
     assert "1 passed" in second.results[-1]
-    assert "a test that is new on this branch: test_k in test_calc.py." in said
+    assert lines_with(patch.on_tests, "new", "test_k", "test_calc.py") and tells(
+        said, patch.on_tests
+    )
     assert code(world, pull, "calc.py") == "K = 1024\n"
 
 
@@ -214,7 +226,7 @@ def test_a_failed_setup_stops_the_work_before_a_model_is_paid(world, faulty, ite
     if reviewed:
         world.move("PAY-1")
     calls = len(world.model.asked)
-    assert "failed. Its output ended with: no index." in iterate()
+    assert lines_with(iterate(), "checks.setup", "no index.")
     assert len(world.model.asked) == calls
 
 
@@ -223,7 +235,7 @@ def test_the_command_line_takes_an_instruction_and_keeps_it_for_resume(
 ):
     faulty(overdraft=[mend("overdraft"), use("read_file", path="app.py")])
     repo.commit(app("overdraft"))
-    assert 'no open finding "F-00000"' in council_bot("iterate", repo.path, "F-00000").err
+    assert '"F-00000"' in council_bot("iterate", repo.path, "F-00000").err
 
     def interrupt(*arguments):
         raise KeyboardInterrupt
@@ -247,7 +259,9 @@ def test_ship_tries_setup_first_and_formats_the_builder_s_work(world):
     Crew(world.model).turns["build"] = [write("shop.py", "unit = 'EUR'\n")]
 
     world.command(KEY, "/jira:ship")
-    assert "checks.setup command failed" in world.said(KEY)[-1]
+    [run] = world.runs("ship")
+    assert (run.state, run.shipment.phase) == ("failed", "plan")
+    assert "checks.setup" in run.error and tells(world.said(KEY)[-1], run.error)
     assert not world.model.asked
 
     world.configure(checks=operator | {"setup": "true"})

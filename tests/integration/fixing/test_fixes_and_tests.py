@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from council_bot.fix.prompts import SECOND_TRY
+from council_bot.fix.tasks import KEEP_THE_PROOF
 from tests.support.building import write
 from tests.support.fixing import Script, checks, edit, fixer_calls, states
 from tests.support.model import use
@@ -93,7 +95,7 @@ def test_the_proof_of_a_reproduced_bug_becomes_a_test_of_the_project(
     world, iterate, second_try, kept
 ):
     def script(asked):
-        if asked.role == "fixer" and "Your first try failed" in asked.role_text:
+        if asked.role == "fixer" and SECOND_TRY in asked.role_text:
             added = write("test_cart.py", TEST + second_try)
             return use("done", summary="An empty list is handled.") if asked.turn else added
         return proving(division())(asked)
@@ -104,7 +106,7 @@ def test_the_proof_of_a_reproduced_bug_becomes_a_test_of_the_project(
     world.model.script = script
     iterate()
     [fix] = world.runs("iterate")[0].patch.fixes
-    assert "make the proof one of them" in fixer_calls(world.model)[0].role_text
+    assert KEEP_THE_PROOF in fixer_calls(world.model)[0].role_text
     assert (fix.state, not fix.not_done) == ("applied", kept)
     assert world.github.read(SHOP, pull.head, "test_cart.py") == TEST + second_try
     assert world.github.read(SHOP, pull.head, "proof.py") is None

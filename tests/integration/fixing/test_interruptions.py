@@ -8,7 +8,7 @@ from council_bot.fix.pull_requests import Iteration
 from council_bot.fix.runner import FixRunner
 from integrations.fakes.repositories import is_push
 from integrations.git.clones import Clones
-from tests.support.fixing import checks, fixer_calls, mend, mended, states
+from tests.support.fixing import checks, fixer_calls, mend, mended, round_in, states
 from tests.support.model import hang, use
 from tests.support.valkey import eventually
 from tests.support.world import SHOP, Killed
@@ -36,7 +36,8 @@ def assert_done_once(world, pull):
     assert len(fixer_calls(world.model)) == 5
     [run] = world.runs("iterate")
     assert (run.state, run.patch.commit, states(run)) == ("done", pull.head, ["applied"] * 2)
-    assert world.said("PAY-1")[-1].startswith(f"Approved\nPushed the fix {pull.head[:7]}")
+    said = world.said("PAY-1")[-1]
+    assert (world.verdict_in(said).decision, round_in(world, said).id) == ("approved", run.id)
     assert world.jira.labels("PAY-1") == ["council-approved"]
 
 
@@ -134,7 +135,7 @@ def test_cancel_stops_the_fixer(world, faulty):
     pull = faulty("overdraft", overdraft=[mend("overdraft"), hang()])
     head = pull.head
     said = cancel_when(world, lambda: len(fixer_calls(world.model)) == 2)
-    assert said.startswith("Cancelled. author stopped this run. Nothing was pushed.")
+    assert "author" in said and "Nothing was pushed" in said
     assert (pull.head, world.runs("iterate")[0].state) == (head, "cancelled")
     assert fixer_calls(world.model)[-1].ended.wait(10)
 
@@ -153,7 +154,8 @@ def test_a_cancel_after_the_push_tells_of_the_commit(world, faulty):
     script, head = world.model.script, pull.head
     world.model.script = lambda asked: script(asked) if pull.head == head else hang()
     said = cancel_when(world, lambda: len(world.runs()) == 2)
-    assert said.startswith(f"Cancelled. Pushed the fix {pull.head[:7]}")
+    assert (world.runs()[0].state, round_in(world, said).patch.commit) == ("cancelled", pull.head)
+    assert "author" in said
 
 
 def test_a_half_made_fix_whose_task_is_gone_is_not_pushed(world, faulty, monkeypatch):

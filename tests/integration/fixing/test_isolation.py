@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from council_bot.reports.words import FIXES
 from integrations.fakes.server import Answer
 from tests.support.fixing import (
     CHECK,
@@ -18,11 +19,12 @@ from tests.support.fixing import (
     mend,
     mended,
     put_bubblewrap_on_path,
+    round_in,
     states,
 )
 from tests.support.model import use
 from tests.support.server import StandIn
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with
 
 
 def test_one_fix_lands_and_one_is_reverted_on_real_parts(live, monkeypatch, tmp_path):
@@ -41,8 +43,12 @@ def test_one_fix_lands_and_one_is_reverted_on_real_parts(live, monkeypatch, tmp_
     assert code.splitlines() == [bug("overdraft"), mended("currency")]
     assert len(live.gitea.commits(live.repository, pull.branch)) == 3
     said = live.said("PAY-1")[-1]
-    assert f"Pushed the fix {pull.head[:7]} on top of {live.repository}#1 at {reviewed[:7]}" in said
-    assert all(part in said for part in ("Failed and undone", "1 fixed", "\nStill open\n"))
+    assert sorted(states(round_in(live, said))) == ["applied", "fix-failed"]
+    assert lines_with(said, pull.head[:7], f"{live.repository}#1", reviewed[:7])
+    verdict = live.verdict_in(said)
+    [still_open], [fixed] = verdict.findings, verdict.dropped
+    assert (still_open.carried, fixed.cause) == (True, "fixed")
+    assert lines_with(said, FIXES["fix-failed"], still_open.id) and still_open.content in said
     assert "/council/home: passed" in said
     assert live.status(pull) == "failure"
     assert "Traceback" not in live.log
@@ -86,8 +92,9 @@ def test_the_fixers_head_is_its_draft_and_its_base_is_that_of_the_change(world, 
     assert outline.endswith("2-2 | LIMIT = 1\n3-4 | def refund():")
     assert head == "app.py:3 | def refund():"
     assert "def pay" not in base
-    assert history.startswith("Not committed yet: lines 2-3.\n")
-    assert "last to change line 4" in history
+    uncommitted, committed = history.split("\n", 1)
+    assert "lines 2-3" in uncommitted
+    assert "line 4" in committed
 
 
 @pytest.mark.parametrize("pushes", [True, False])

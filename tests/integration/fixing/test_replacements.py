@@ -153,7 +153,7 @@ def test_a_fix_keeps_the_encoding_the_mark_and_the_line_endings(opened, codec, c
     draft = Draft(subject.services, Council(), head, SimpleNamespace(check_paths=head.check_edits))
     for change in changes:
         draft.apply(Edit(path="a.ps1", **change))
-    with pytest.raises(Refused, match="A secret cannot"):
+    with pytest.raises(Refused, match="secret cannot"):
         draft.apply(Edit(path="a.ps1", old="c", new="[masked secret]"))
     assert draft.changes == {"a.ps1": "\ufeff上\r\né\r\nc\r\n".encode(codec)}
 
@@ -164,4 +164,4 @@ def test_a_replacement_that_breaks_the_file_is_not_suggested(council_bot, repo, 
     repo.commit({"a.py": "def f(x):\n    return x\n"})
     [found] = council_bot("review", repo.path, "--format=json").json["findings"]
     assert found["replacement"] is None
-    assert "a.py would no longer parse" in found["suggestion"]
+    assert "a.py" in found["suggestion"] and "parse" in found["suggestion"]

@@ -1,8 +1,9 @@
 import pytest
 
+from council_bot.reports.standing import of_review
 from integrations.fakes.server import Answer
-from tests.support.fixing import checks, mended, states
-from tests.support.world import SHOP
+from tests.support.fixing import checks, mended, round_in, states
+from tests.support.world import SHOP, tells
 
 
 def from_a_fork(world, pull):
@@ -34,9 +35,10 @@ def test_r11_a_fix_that_cannot_be_pushed_is_offered_with_the_remedy(world, fault
     said = iterate()
 
     assert pull.head == head
-    assert "Not pushed" in said
+    assert not round_in(world, said).patch.dry_run
     assert remedy in said
-    assert "Next: apply the suggestion on the pull request" in said
+    review = world.runs()[0]
+    assert review.after_fixes == "suggested" and tells(said, "".join(of_review(review).step))
     [offer] = [comment.body for comment in pull.comments if "```diff" in comment.body]
     assert f"+{mended('overdraft')}" in offer
     assert states(world.runs("iterate")[0]) == ["planned"]
