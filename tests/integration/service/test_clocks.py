@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from council_bot.reports.text import marker_of
+from council_bot.work.subject import LinkedPulls
 from tests.support.reviews import FILES, headlines
 from tests.support.world import SHOP
 from workers.poller import open_poller
@@ -55,7 +56,8 @@ def test_the_wait_for_a_pull_request_keeps_its_length(world, skewed):
     world.settle(after=550)
     assert world.said("PAY-1") == []
     world.settle(after=60)
-    assert headlines(world) == ["Nothing to review"]
+    [said] = world.said("PAY-1")
+    assert LinkedPulls().why_none("PAY-1") in said
 
 
 def test_a_ticket_that_enters_review_again_is_reviewed_again(world, skewed):

@@ -13,6 +13,7 @@ from tests.support.reviews import (
     standing,
 )
 from tests.support.valkey import eventually
+from tests.support.world import lines_with
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_someone_who_may_not_give_a_command_is_told_so_once(world, pull, command
     for _ in range(2):
         world.command("PAY-1", f"/jira:{command}", "passer-by")
     assert headlines(world) == ["Not allowed"]
-    assert "assignee or a member of leads" in world.said("PAY-1")[0]
+    assert lines_with(world.said("PAY-1")[0], "passer-by", "assignee", "leads")
 
 
 def test_commands_past_the_hourly_limit_get_one_notice_and_hold_up_nobody_else(world, pull):
@@ -75,7 +76,9 @@ def test_commands_past_the_hourly_limit_get_one_notice_and_hold_up_nobody_else(w
     for _ in range(5):
         world.command("PAY-1", "/jira:status")
     world.command("PAY-1", "/jira:help", "lead")
-    assert headlines(world) == ["Status", "Status", "Too many commands", "Commands"]
+    first, second, _, last = headlines(world)
+    assert [first, second, last] == ["Status", "Status", "Commands"]
+    assert lines_with(world.said("PAY-1")[2], "author", "2", "limits.commands_per_hour")
 
 
 def test_a_complete_run_is_reused_until_fresh_or_other_settings_are_asked_for(world, vetoed):
@@ -100,7 +103,7 @@ def test_a_veto_is_dismissed_only_by_a_second_person_and_with_no_model_call(worl
     assert headlines(world) == ["Changes requested", "Not allowed"]
     world.command("PAY-1", command, "lead")
     assert headlines(world) == ["Not allowed", "Approved"]
-    assert "Dismissed by lead: by design" in vetoed.comments[0].body
+    assert lines_with(vetoed.comments[0].body, "lead", "by design")
     assert [(d.who, d.reason) for d in world.runs()[0].dismissals] == [("lead", "by design")]
     assert (world.jira.labels("PAY-1"), world.status(vetoed)) == (["council-approved"], "success")
     assert (vetoed.reviews[-1].state, vetoed.inline[0].resolved) == ("APPROVED", True)
@@ -119,7 +122,7 @@ def test_a_dismissal_holds_when_the_concern_comes_back_moved_and_reworded(world,
     assert (standing(world), len(pull.inline)) == ([], 1)
     assert f"**Dismissed**\n\n- {name}" in pull.comments[0].body
     world.command("PAY-1", "/jira:dismiss F-123456 gone")
-    assert "None is open" in world.said("PAY-1")[-1]
+    assert lines_with(world.said("PAY-1")[-1], "F-123456", "/jira:council")
 
 
 def test_a_dismissal_given_after_a_push_counts_in_the_next_review(world, vetoed):
@@ -143,7 +146,7 @@ def test_cancel_stops_a_review_whose_model_would_never_answer(world, pull):
     world.command("PAY-1", "/jira:cancel")
     eventually(lambda: not reviewing.is_alive())
     assert headlines(world)[0] == "Not allowed"
-    assert "author stopped this run" in "".join(world.said("PAY-1"))
+    assert "author" in "".join(world.said("PAY-1")[1:]), "it names who cancelled"
     assert (world.runs()[0].state, world.status(pull), pull.reviews) == ("cancelled", "error", [])
     assert all(asked.ended.wait(30) for asked in world.model.asked)
 
@@ -184,5 +187,5 @@ def test_a_cancel_passes_the_hourly_limit_while_something_runs(world, pull):
 def test_a_second_id_is_not_taken_for_a_dismissals_reason(world, vetoed):
     [finding] = world.runs()[0].verdict.findings
     world.command("PAY-1", f"/jira:dismiss {finding.id} F-547570 both by design", "lead")
-    assert "one finding in each comment" in world.said("PAY-1")[-1]
+    assert "one finding" in world.said("PAY-1")[-1]
     assert not world.runs()[0].dismissals

@@ -8,6 +8,7 @@ from council_bot.domain.verdict import Why
 from tests.support.model import approve, refusal, report
 from tests.support.reviewing import asked_of
 from tests.support.reviews import FILES, REFUND, headlines
+from tests.support.world import lines_with, tells
 
 REVIEWER = "requirements-reviewer"
 MET = {"state": "met", "file": "refund.py", "quote": "order.save()"}
@@ -38,8 +39,9 @@ def test_criteria_that_nobody_rules_on_are_asked_for_once_more_and_hold_approval
     world.pull("PAY-1", FILES, criteria("It is saved", "A mail is sent"))
     world.move("PAY-1")
     _, again = asked_of(world.model, REVIEWER)
-    assert "no usable ruling: 1, 2" in again.results[0]
-    assert "Why: No reviewer ruled on 2 acceptance criteria." in world.said("PAY-1")[0]
+    assert "1, 2" in again.results[0]
+    cause = world.verdict_in(world.said("PAY-1")[0]).cause
+    assert (cause.kind, cause.values["count"]) == (Why.UNJUDGED_CRITERIA, "2")
     assert world.jira.labels("PAY-1") == ["council-reviewed"]
 
 
@@ -56,7 +58,10 @@ def test_a_criterion_that_code_cannot_show_is_for_a_person_to_check(world):
     world.model.script = ruling(lambda text: {"state": "unclear", "explanation": "Ask support."})
     world.move("PAY-1")
     assert headlines(world) == ["Approved"]
-    assert "Cannot be seen in code: Support has been told" in world.said("PAY-1")[0]
+    [criterion] = world.runs()[0].verdict.criteria
+    assert (criterion.state, criterion.judged) == ("unclear", True)
+    [line] = lines_with(world.said("PAY-1")[0], criterion.text)
+    assert criterion.id not in line, "there is nothing to dismiss"
 
 
 @pytest.mark.parametrize("state", ["met", "unmet"])
@@ -95,7 +100,10 @@ def test_a_pull_request_of_two_tickets_gets_one_review_with_the_criteria_of_both
     world.move("PAY-2")
     assert (len(world.runs()), world.status(shared_pull)) == (1, "failure")
     assert [world.jira.labels(key) for key in ("PAY-1", "PAY-2")] == [["council-reviewed"]] * 2
-    assert "1 acceptance criterion of PAY-1 is not met." in world.said("PAY-2")[0]
+    cause = world.verdict_in(world.said("PAY-2")[0]).cause
+    assert (cause.kind, cause.values["count"]) == (Why.UNMET_CRITERIA, "1") and "PAY-1" in str(
+        cause
+    )
     assert "A mail is sent" not in world.said("PAY-2")[0]
 
 
@@ -159,7 +167,8 @@ def test_a_verdict_on_a_ticket_without_criteria_says_so(world, description):
     pull = world.pull("PAY-1", FILES, description)
     world.move("PAY-1")
     assert (world.runs()[0].verdict.criteria, world.status(pull)) == ([], "success")
-    assert "No acceptance criteria were found in PAY-1" in world.said("PAY-1")[-1]
+    [note] = lines_with("\n".join(world.runs()[0].notes), "criteria", "PAY-1")
+    assert tells(world.said("PAY-1")[-1], note)
 
 
 def test_a_ticket_that_nobody_searched_is_not_approved(world):

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from council_bot.domain.verdict import Reason, Why
 from council_bot.errors import LeaseLost
 from council_bot.ports import Reservation
+from council_bot.reports.words import DECISIONS
 from council_bot.retry import QUICK_FAULTS
-from council_bot.service.dispatch import FAULTS_UNTIL_TOLD
+from council_bot.service.dispatch import FAILED_ALWAYS, FAULTS_UNTIL_TOLD
 from council_bot.work.guard import Guard
 from integrations.fakes.server import Answer
 from integrations.storage.entries import queue_name
@@ -146,7 +148,7 @@ def test_an_outage_of_the_model_that_lasts_ends_as_incomplete(world, pull, monke
     world.model.script = lambda asked: error(529)
     world.command("PAY-1", "/jira:review")
     wait_out(world, QUICK_FAULTS)
-    assert (headlines(world), world.status(pull)) == (["Incomplete: could not review"], "error")
+    assert (headlines(world), world.status(pull)) == ([DECISIONS["incomplete"]], "error")
 
 
 @pytest.mark.parametrize("reply", [error(401), Answer(200), out_of_tokens(), say("Looks fine!")])
@@ -155,7 +157,7 @@ def test_r12_a_model_that_gives_nothing_usable_is_its_own_outcome(world, pull, r
     world.model.script = lambda asked: reply
     world.move("PAY-1")
     wait_out(world, QUICK_FAULTS)
-    assert (headlines(world), world.status(pull)) == (["Incomplete: could not review"], "error")
+    assert (headlines(world), world.status(pull)) == ([DECISIONS["incomplete"]], "error")
     assert (world.jira.status("PAY-1"), world.jira.labels("PAY-1")) == ("In Review", [])
     assert pull.reviews == []
 
@@ -163,7 +165,8 @@ def test_r12_a_model_that_gives_nothing_usable_is_its_own_outcome(world, pull, r
 def test_r12_a_silent_security_auditor_holds_back_approval_and_is_alone_asked_again(world, pull):
     world.model.script = lambda a: error(400) if a.role == "security-auditor" else approve(a)
     world.move("PAY-1")
-    assert "security-auditor holds a veto and gave no answer" in world.said("PAY-1")[0]
+    cause = world.verdict_in(world.said("PAY-1")[0]).cause
+    assert cause == Reason.of(Why.SILENT_VETO_HOLDER, member="security-auditor")
     world.model.script = approve
     world.command("PAY-1", "/jira:council")
     assert headlines(world) == ["Approved"]
@@ -201,7 +204,7 @@ def test_r10_a_model_that_keeps_asking_for_tools_stops_at_the_cap_with_one_notic
     world.settle()
     [run] = world.runs()
     assert 0.3 < run.usage.cost_usd <= 1
-    assert (headlines(world), pull.reviews) == (["Incomplete: could not review"], [])
+    assert (headlines(world), pull.reviews) == ([DECISIONS["incomplete"]], [])
     assert "usd_per_run" in world.said("PAY-1")[0]
 
 
@@ -265,7 +268,8 @@ def test_a_job_that_kills_every_worker_ends_with_a_notice_and_a_final_status(
     monkeypatch.setattr("council_bot.review.pull.review_change", die)
     monkeypatch.setattr("council_bot.service.dispatch.MOST_CRASHES", 2)
     world.move("PAY-1")
-    assert (headlines(world), world.status(pull)) == (["Could not review"], "error")
+    [said] = world.said("PAY-1")
+    assert FAILED_ALWAYS in said and world.status(pull) == "error"
 
 
 def test_a_verdict_that_a_frozen_worker_withdrew_late_is_put_back(world, approved):

@@ -36,6 +36,6 @@ def test_a_cost_with_an_interrupted_call_says_at_most(world, pull, council_bot):
     replies = [cut()]
     world.model.script = lambda asked: replies.pop() if replies else approve(asked)
     world.move("PAY-1")
-    assert "Cost: at most \\$" in pull.comments[0].body
+    assert world.runs()[0].cost_is_bound and "at most \\$" in pull.comments[0].body
     assert "at most $" in " ".join(council_bot("history").out.split())
     assert figures(world).bound == {"live"}

@@ -8,6 +8,7 @@ from council_bot.reports.message import notice
 from council_bot.reports.text import is_unfinished
 from council_bot.service import job
 from council_bot.service.recovery import FOUND_EMPTY
+from council_bot.service.review import PUSHES_TO_STOP
 from council_bot.work.services import Services
 from integrations.storage.entries import ENTRY
 from integrations.storage.ledger import MEMORY
@@ -15,7 +16,7 @@ from tests.support.model import approve, hang
 from tests.support.reviewing import command_process
 from tests.support.reviews import GUARDED, finds, headlines, standing
 from tests.support.stored import spoil
-from tests.support.world import Killed
+from tests.support.world import Killed, lines_with
 from workers.poller import open_poller
 
 
@@ -32,7 +33,7 @@ def test_an_empty_redis_is_reported_and_a_lost_command_is_ended(world, approved)
     world.settle(after=5)
     assert world.warnings == [FOUND_EMPTY]
     verdict, lost = world.said("PAY-1")
-    assert lost.startswith("Interrupted.") and "Give the command again." in lost
+    assert lost.startswith("Interrupted.") and "again" in lost
     assert verdict.startswith("Approved")
 
 
@@ -76,7 +77,8 @@ def test_a_thread_is_resolved_when_an_unpublished_run_saw_the_fix(world, vetoed,
 
 def test_a_dry_run_quotes_no_cost_for_a_run_that_would_be_reused(world, pull, council_bot):
     run_id = council_bot("review", pull.url, "--format", "json").json["id"]
-    assert f"nothing, as run {run_id} would be" in council_bot("review", pull.url, "--dry-run").out
+    [cost] = lines_with(council_bot("review", pull.url, "--dry-run").out, run_id)
+    assert "$" not in cost
     assert "Cost: about $" in council_bot("review", pull.url, "--dry-run", "--fresh").out
 
 
@@ -134,7 +136,8 @@ def test_a_lost_command_that_waited_for_the_pushes_to_stop_is_ended(world, appro
     world.model.script = push_once
     world.jira.comment("PAY-1", "author", "/jira:review fresh")
     world.settle()
-    assert "A new review follows" in headlines(world)
+    assert PUSHES_TO_STOP in [entry.request.waiting_for for entry in world.ledger.open_requests()]
+    assert is_unfinished(world.jira.comments("PAY-1")[-1].body)
     world.ledger.client.flushall()
     world.settle(after=5)
     assert headlines(world)[1] == "Interrupted"

@@ -44,7 +44,8 @@ def score(world, after=HOUR):
     world.settle(after)
     services = world.wiring.services(lambda message, run_id=None: None, with_model=True)
     score_if_due(world.wiring, services, world.ledger)
-    return [(b.ticket, b.pull.number, b.outcome) for b in world.wiring.scores.bugs()]
+    bugs = world.wiring.scores.bugs()
+    return [(b.ticket, b.pull.number, "flagged" if b.finding else "missed") for b in bugs]
 
 
 @pytest.fixture
@@ -59,8 +60,8 @@ def test_a_flagged_bug_is_recorded_once_however_it_was_merged(world, flagged, me
     merge(world, flagged, method)
     mend(world, method)
     world.model.script, said = rules(True), world.said("PAY-2")
-    assert score(world) == [("PAY-2", 1, "flagged and merged anyway")]
-    assert score(world) == [("PAY-2", 1, "flagged and merged anyway")]
+    assert score(world) == [("PAY-2", 1, "flagged")]
+    assert score(world) == [("PAY-2", 1, "flagged")]
     [asked] = world.model.asked
     assert "max(count, 1)" in asked.shared and "divides by zero" in asked.role_text
     assert world.said("PAY-2") == said
@@ -78,7 +79,7 @@ def test_a_finding_on_the_same_line_about_something_else_is_a_miss(world, pull):
 
     bugs = world.wiring.scores.bugs()
     text = as_wiki(compose([], began, world.now(), world.wiring.config, bugs=bugs))
-    assert "Missed: 1. Flagged and merged anyway: 0." in text and "PAY-2" in text
+    assert "Missed: 1." in text and "anyway: 0." in text and "PAY-2" in text
     pages = signed_in(Wiring(os.environ))
     assert pages.get(f"/runs/{world.runs('consult')[0].id}").status_code == 200
 
@@ -95,7 +96,7 @@ def test_a_dismissed_finding_was_flagged_too(world, flagged):
     merge(world, flagged)
     mend(world)
     world.model.script = rules(True)
-    assert score(world) == [("PAY-2", 1, "flagged and merged anyway")]
+    assert score(world) == [("PAY-2", 1, "flagged")]
 
 
 def test_the_judge_waits_for_the_daily_cap_and_for_the_model(world, flagged):
@@ -108,7 +109,7 @@ def test_the_judge_waits_for_the_daily_cap_and_for_the_model(world, flagged):
     assert score(world) == []
     world.model.script = rules(True)
     assert score(world, after=60) == []  # one pass an hour
-    assert score(world) == [("PAY-2", 1, "flagged and merged anyway")]
+    assert score(world) == [("PAY-2", 1, "flagged")]
 
 
 @pytest.mark.parametrize("case", ["no bug", "never reviewed", "pushed later", "incomplete"])

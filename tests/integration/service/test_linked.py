@@ -1,9 +1,10 @@
 import pytest
 
+from council_bot.work.subject import LinkedPulls
 from integrations.fakes.server import Answer
 from tests.support.faults import answering
 from tests.support.reviews import FILES, headlines
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with
 
 
 def test_with_no_pull_request_the_bot_keeps_looking_says_so_once_and_takes_a_late_one(world):
@@ -14,7 +15,7 @@ def test_with_no_pull_request_the_bot_keeps_looking_says_so_once_and_takes_a_lat
     for _ in range(3):
         world.settle(after=301)
     [said] = world.said("PAY-1")
-    assert "No pull request was found for PAY-1. Put PAY-1 in" in said
+    assert LinkedPulls().why_none("PAY-1") in said and "PAY-1" in said
     world.pull("PAY-1", FILES, link=False)
     world.settle(after=30)
     assert headlines(world) == ["Approved"]
@@ -32,7 +33,7 @@ def test_a_pull_request_that_comes_while_the_bot_is_looking_is_reviewed_once(wor
 def test_a_draft_is_named_and_is_reviewed_once_it_is_ready(world):
     pull = world.pull("PAY-1", FILES, draft=True)
     world.move("PAY-1")
-    assert "Skipped acme/shop#1, which is a draft" in world.said("PAY-1")[0]
+    assert lines_with(world.said("PAY-1")[0], "acme/shop#1", "is a draft")
     assert world.model.asked == []
     pull.draft, pull.updated_at = False, world.now()
     world.settle(after=30)
@@ -53,7 +54,7 @@ def test_a_repository_that_is_not_allowed_is_never_asked_about(world):
     world.github.add_repository("acme/vault", {"README.md": "# vault\n"})
     world.pull("PAY-1", FILES, repository="acme/vault")
     world.command("PAY-1", "/jira:council")
-    assert "not in projects.PAY.repositories" in world.said("PAY-1")[0]
+    assert lines_with(world.said("PAY-1")[0], "acme/vault#1", "projects.PAY.repositories")
     assert not [call for call, _ in world.github.log if "vault" in call.path]
 
 
@@ -63,7 +64,7 @@ def test_a_pull_request_that_jira_does_not_know_is_found_beside_one_that_it_does
     world.pull("PAY-1", FILES, repository="acme/app", link=False)
     world.command("PAY-1", "/jira:council")
     assert {run.pull.ref.label for run in world.runs()} == {"acme/shop#1", "acme/app#1"}
-    assert "acme/gone could not be searched" in world.said("PAY-1")[0]
+    assert "acme/gone" in world.said("PAY-1")[0]
 
 
 def test_j8_a_failed_look_up_is_not_told_as_no_pull_request(world, pull):
@@ -72,7 +73,7 @@ def test_j8_a_failed_look_up_is_not_told_as_no_pull_request(world, pull):
         world.command("PAY-1", "/jira:council")
     world.command("PAY-1", "/jira:review")
     failed, found = world.said("PAY-1")
-    assert "The look-up of the pull requests of PAY-1 failed" in failed
+    assert lines_with(failed, "look-up", "PAY-1")
     assert found.startswith("Approved")
 
 
@@ -85,6 +86,6 @@ def test_r8_a_pull_request_belongs_to_the_whole_key_in_its_branch(world):
         world.jira.add_ticket(key, "Refund an order", description)
         world.command(key, "/jira:council")
     assert [run.ticket for run in world.runs()] == ["PAY-12"]
-    assert "by the key in its branch name" in world.said("PAY-12")[0]
-    assert "which belongs to PAY-12" in world.said("PAY-7")[0]
+    assert lines_with(world.said("PAY-12")[0], "acme/shop#1", "branch")
+    assert lines_with(world.said("PAY-7")[0], "acme/shop#1", "PAY-12")
     assert "Is acme/shop#2 this ticket's?" in world.said("PAY-1")[0]

@@ -1,9 +1,10 @@
 import pytest
 
 from council_bot.change.lock_files import MAX_CHANGES
+from council_bot.domain.verdict import Why
 from tests.support.model import concern, report
 from tests.support.reviewing import cast, roles
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with
 
 AUDITOR = "dependency-auditor"
 
@@ -20,7 +21,7 @@ def test_a_lock_file_alone_is_reviewed_by_the_auditor_from_a_summary(world):
     world.move("PAY-1")
 
     assert roles(world.model) == [AUDITOR]
-    assert "changed version: pad 1.0.0 -> 1.0.1" in world.model.asked[0].text
+    assert "pad 1.0.0 -> 1.0.1" in world.model.asked[0].text
     assert "[[package]]" not in world.model.asked[0].text
     assert world.status(pull) == "success"
 
@@ -28,9 +29,9 @@ def test_a_lock_file_alone_is_reviewed_by_the_auditor_from_a_summary(world):
     world.model.script = cast({AUDITOR: report([moved], vote="request_changes")})
     world.push(pull, lock("1.0.0", "git+https://other.example"))
 
-    assert "SAME VERSION, changed: pad 1.0.0; source: git+" in world.model.asked[1].text
+    assert lines_with(world.model.asked[1].text, "SAME VERSION", "pad 1.0.0", "source: git+")
     assert world.status(pull) == "failure"
-    assert "Cargo.lock:4 — It has an unknown source" in world.said("PAY-1")[-1]
+    assert lines_with(world.said("PAY-1")[-1], "Cargo.lock:4", moved["content"])
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,8 @@ def test_a_long_lock_file_that_cannot_be_summarised_is_not_approved(world):
     world.move("PAY-1")
 
     assert world.status(pull) == "failure"
-    assert (
-        "mix.lock — No reviewer can read this file: the bot cannot summarise this kind of lock file"
-        in world.said("PAY-1")[-1]
-    )
+    said = world.said("PAY-1")[-1]
+    verdict = world.verdict_in(said)
+    [unread] = [file for file in verdict.files if file.state == "unread"]
+    assert (verdict.cause.kind, unread.path) == (Why.UNREADABLE_FILES, "mix.lock")
+    assert "kind" in unread.why and lines_with(said, "mix.lock", unread.why)

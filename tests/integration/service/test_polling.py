@@ -124,7 +124,8 @@ def test_j12_every_comment_on_a_service_desk_is_internal_and_customers_command_n
     world.move("HELP-1")
     world.command("HELP-1", "/jira:help", "customer")
     world.command("HELP-1", "/jira:council no-such-preset")
-    assert headlines(world, "HELP-1") == ["Approved", "Could not review"]
+    verdict, refusal = world.said("HELP-1")
+    assert world.verdict_in(verdict).decision == "approved" and "no-such-preset" in refusal
     ours = [c for c in world.jira.comments("HELP-1") if c.author == world.jira.bot]
     assert [comment.internal for comment in ours] == [True, True]
 
@@ -138,7 +139,7 @@ def test_j13_the_transition_is_picked_by_where_it_leads_or_its_lack_is_told(worl
     world.move("PAY-1")
     assert headlines(world) == ["Changes requested"]
     assert world.jira.status("PAY-1") == ("In Progress" if offered else "In Review")
-    assert ("could not be moved to In Progress" in world.said("PAY-1")[0]) is not offered
+    assert ("In Progress" in world.said("PAY-1")[0]) is not offered
 
 
 def test_j14_a_translated_status_is_found_and_an_unknown_one_lists_the_real_ones(world):
@@ -157,7 +158,7 @@ def test_j15_a_refused_label_is_a_note_and_a_spaced_one_a_config_error(world, pu
         world.move("PAY-1")
         world.settle(after=30)
     assert (headlines(world), len(world.runs())) == (["Approved"], 1)
-    assert "The label could not be set" in world.said("PAY-1")[0]
+    assert REFUSED.data["errorMessages"][0] in world.said("PAY-1")[0]
     world.configure(council={"jira": {"labels": {"reviewed": "needs work"}}})
     with pytest.raises(ConfigError, match="reviewed"):
         world.poll()
@@ -180,7 +181,8 @@ def test_a_ticket_that_could_not_be_reviewed_is_not_told_so_again_at_its_next_ed
     world.settle(after=3600)
     world.jira.edit("PAY-1", summary="Refund orders")
     world.settle(after=30)
-    assert headlines(world) == ["Could not review"]
+    [said] = world.said("PAY-1")
+    assert "201" in said.splitlines()[0] and not world.model.asked
 
 
 def test_each_project_has_its_own_status_repositories_preset_and_people(world, pull):

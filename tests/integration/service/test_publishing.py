@@ -1,12 +1,14 @@
 import pytest
 
+from council_bot.domain.verdict import Why
+from council_bot.reports.words import DECISIONS
 from council_bot.review.publishing import RETRACTED
 from council_bot.work.place import REPLACED
 from integrations.fakes.server import Answer
 from tests.support.faults import answering, writes
 from tests.support.model import concern
 from tests.support.reviews import FILES, division, finds, headlines, overdraft, standing
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with
 
 
 def test_a_request_for_changes_says_each_thing_once(world, pull):
@@ -14,7 +16,9 @@ def test_a_request_for_changes_says_each_thing_once(world, pull):
     world.model.script = finds(overdraft(), division(), member="security-auditor")
     world.move("PAY-1")
     [said], [summary] = world.said("PAY-1"), pull.comments
-    assert said.startswith("Changes requested\nWhy: Veto by security-auditor")
+    verdict = world.verdict_in(said)
+    assert (verdict.decision, verdict.cause.kind) == ("changes_requested", Why.VETO)
+    assert verdict.cause.values["members"] == "security-auditor"
     for fact in (pull.head[:7], "score", "confidence", "refund.py:2", "/jira:iterate"):
         assert fact in said and fact in summary.body
     places = [said, summary.body, pull.inline[0].body, pull.reviews[0].body]
@@ -72,8 +76,10 @@ def test_all_that_holds_back_approval_is_told_where_nothing_worse_was_decided(wo
     world.github.push(pull.repository, pull.branch, {"orders.db": "\0"})
     world.move("PAY-1")
     [said] = world.said("PAY-1")
-    assert said.startswith("Reviewed, without approval\nWhy: A critical concern stands")
-    assert "Also holding back approval\n- No reviewer can read 1 changed file." in said
+    verdict = world.verdict_in(said)
+    assert (verdict.decision, verdict.cause.kind) == ("reviewed", Why.CRITICAL_CONCERN)
+    [hold] = [each for each in verdict.hold_reasons if each.kind is Why.UNREADABLE_FILES]
+    assert hold.values["count"] == "1" and f"\n- {hold}" in said
 
 
 def test_f1_a_finding_outside_the_hunks_goes_in_the_summary(world):
@@ -122,7 +128,7 @@ def test_f6_a_token_that_cannot_write_leaves_the_verdict_on_the_ticket_with_why(
     world.github.read_only, world.model.script = True, finds(overdraft())
     world.move("PAY-1")
     assert headlines(world) == ["Changes requested"]
-    assert "Not everything was posted on acme/shop#1" in world.said("PAY-1")[0]
+    assert lines_with(world.said("PAY-1")[0], "acme/shop#1", "403")
     assert world.ledger.open_requests() == []
 
 
@@ -142,7 +148,7 @@ def test_f12_what_landed_on_the_base_branch_meanwhile_is_not_reviewed(world, pul
 def test_f12_with_no_merge_base_the_review_stops(world, pull):
     world.github.hosted(SHOP).git.commit("main", None, {"other.py": "OTHER = 1\n"}, "Start over")
     world.move("PAY-1")
-    assert headlines(world) == ["Incomplete: could not review"]
+    assert headlines(world) == [DECISIONS["incomplete"]]
     assert (world.model.asked, world.status(pull)) == ([], "error")
 
 
@@ -151,7 +157,7 @@ def test_a_broken_config_stops_its_own_repository_alone_and_the_ticket_says_why(
     world.configure(projects={"PAY": {"repositories": [SHOP, "acme/app"]}})
     broken = world.pull("PAY-1", FILES, repository="acme/app")
     world.move("PAY-1")
-    assert headlines(world) == ["Incomplete: could not review"]
+    assert headlines(world) == [DECISIONS["incomplete"]]
     for fact in (".jira/council-config.yaml", "votng", "voting"):
         assert fact in world.said("PAY-1")[0]
     assert (world.status(pull), world.status(broken)) == ("success", "error")

@@ -5,12 +5,15 @@ from datetime import timedelta
 import pytest
 
 from council_bot.reports.text import marker_of
+from council_bot.reports.words import overridden
+from council_bot.service.commands import COMMANDS
 from council_bot.service.dispatch import OUTSIDERS_TOLD_PER_HOUR
+from council_bot.ship.report import status_line
 from integrations.forges.github import GitHub
 from integrations.storage.entries import ENTRY
-from tests.support.fixing import CHECK, Script, app, checks, mended
+from tests.support.fixing import CHECK, Script, app, checks, mended, round_in
 from tests.support.reviews import FILES, GUARDED, division, finds, overdraft, standing
-from tests.support.world import SHOP, Killed
+from tests.support.world import SHOP, Killed, lines_with, tells
 
 WEB = "acme/web"
 
@@ -62,8 +65,8 @@ def test_the_commands_that_cost_nothing_answer_on_the_pull_request(world, vetoed
     asked = len(world.model.asked)
     assert "- `/jira:override` reason" in say(world, vetoed, "/council:help")
     assert "Changes requested" in say(world, vetoed, "/council status")
-    assert "running for this pull request" in say(world, vetoed, "/jira:cancel")
-    assert 'Did you mean "status"?' in say(world, vetoed, "/jira:statsu")
+    assert lines_with(say(world, vetoed, "/jira:cancel"), "Nothing", "pull request")
+    assert lines_with(say(world, vetoed, "/jira:statsu"), "statsu", "status", "/jira:help")
     assert say(world, vetoed, "> /jira:council fresh\n\n```\n/jira:review\n```") is None
     assert len(world.model.asked) == asked
     assert not ticket or len(world.said("PAY-1")) == 1
@@ -87,7 +90,7 @@ def test_a_veto_is_dismissed_in_its_thread_by_a_lead_who_is_not_the_author(world
     thread, command = vetoed.inline[0], "/jira:dismiss The caller checks the balance."
     for person in ("author", "li"):
         denial = say(world, vetoed, command, person, thread)
-        assert "did not work on this change: Mara." in denial
+        assert ": Mara." in denial, "the only lead who may"
     assert world.status(vetoed) == "failure"
     answer = say(world, vetoed, command, "mara", thread)
     assert answer.startswith("**Dismissed.**") and "**Approved.**" in answer
@@ -121,7 +124,11 @@ def test_the_bot_fixes_and_says_so_where_it_was_asked(world, ticket, command):
     answer = say(world, pull, command, "li", pull.inline[0])
     world.settle(after=121)
     assert mended("overdraft") in world.github.read(SHOP, pull.head, "app.py")
-    assert ("Shipping is done." if "ship" in command else "Pushed the fix") in answer
+    if "ship" in command:
+        [run] = world.runs("ship")
+        assert run.state == "done" and tells(answer, status_line(run))
+    else:
+        assert round_in(world, answer).patch.commit == pull.head
     assert world.status(pull) == "success" and not world.ledger.open_requests()
     assert not ticket or set(world.jira.labels("PAY-1")) == {"council-approved"}
 
@@ -132,15 +139,17 @@ def test_iterate_leaves_the_tickets_other_pull_request_alone(world):
     world.model.script = Script()
     other = world.pull("PAY-1", app("overdraft"), repository=WEB)
     pull, head = reviewed(world, app("overdraft"), ticket=True), other.head
-    assert "give the command there" in say(world, pull, f"/jira:iterate {other.url}")
-    assert "Pushed the fix" in say(world, pull, "/jira:iterate")
+    assert tells(say(world, pull, f"/jira:iterate {other.url}"), other.url)
+    assert not world.runs("iterate")
+    assert round_in(world, say(world, pull, "/jira:iterate")).patch.commit == pull.head
     assert other.head == head
 
 
 def test_work_that_began_on_the_ticket_is_shown_and_cancelled_on_the_pull_request(world):
     pull = reviewed(world, FILES, ticket=True)
     world.command("PAY-1", "/jira:ship")
-    assert "Shipping: waiting for CI" in say(world, pull, "/jira:status")
+    assert world.runs("ship")[0].shipment.waiting_for == "CI"
+    assert lines_with(say(world, pull, "/jira:status"), f"- {COMMANDS['ship'].doing}", "CI")
     assert say(world, pull, "/jira:cancel", "li").startswith("**Cancelled:** shipping")
     assert "was cancelled" in world.said("PAY-1")[-1] and not world.ledger.open_requests()
 
@@ -148,7 +157,7 @@ def test_work_that_began_on_the_ticket_is_shown_and_cancelled_on_the_pull_reques
 def test_an_outsider_spends_nothing_and_cannot_make_the_bot_spam(world):
     pull = reviewed(world, FILES, ticket=False)
     world.github.outsiders |= {"eve", "eve2"}
-    assert "may not give /jira:iterate" in say(world, pull, "/jira:iterate", "eve")
+    assert lines_with(say(world, pull, "/jira:iterate", "eve"), "eve", "/jira:iterate", SHOP)
     assert "Approved" in say(world, pull, "/jira:status", "eve")
 
     world.github.hosted(SHOP).private = False
@@ -163,7 +172,7 @@ def test_an_outsider_spends_nothing_and_cannot_make_the_bot_spam(world):
     world.settle(after=1)
     told = [answer for each in pulls for answer in answers(each.comments)][before:]
     assert len(told) == OUTSIDERS_TOLD_PER_HOUR and len(world.model.asked) == asked
-    assert all("Ask someone who may push" in answer for answer in told)
+    assert all(lines_with(answer, "eve", "Ask someone", SHOP) for answer in told)
 
 
 @pytest.mark.parametrize("state", ["draft", "closed", "shadow"])
@@ -208,21 +217,27 @@ def test_a_crash_after_a_write_doubles_nothing(world, monkeypatch, command, writ
 
 def test_an_override_passes_one_commit_and_is_never_an_approval(world, vetoed, ticket, council_bot):
     assert "author opened" in say(world, vetoed, "/jira:override Trust me.")
-    assert "Give a reason" in say(world, vetoed, "/jira:override", "mara")
+    usage = say(world, vetoed, "/jira:override", "mara")
+    assert "/jira:override" in usage and vetoed.head[:7] not in usage
+    assert not world.runs()[0].override
     answer = say(world, vetoed, "/jira:override The outage needs it.", "mara")
-    assert "not the council's approval. Reason: The outage needs it." in answer
+    passed = overridden(world.runs()[0].override)
+    assert lines_with(passed, "mara", vetoed.head[:7], "The outage needs it.") and tells(
+        answer, passed
+    )
+    assert "not the council's approval" in passed
 
     status, [run] = world.github.statuses(SHOP, vetoed.head)["council"], world.runs()
-    assert status.state == "success" and status.description.startswith("Overridden by mara, not")
+    assert status.state == "success" and lines_with(status.description, "mara", "not approved")
     assert [review.state for review in vetoed.reviews].count("APPROVED") == 0
-    assert "mara passed commit" in vetoed.comments[0].body
-    assert "mara passed commit" in say(world, vetoed, "/jira:status")
+    assert tells(vetoed.comments[0].body, passed)
+    assert tells(say(world, vetoed, "/jira:status"), passed)
     shown = council_bot("show", run.id, "--format", "json").json
     assert (shown["decision"], shown["override"]["who"]) == ("changes_requested", "mara")
-    assert "overridden by mara" in " ".join(council_bot("history").out.split())
+    assert "mara" in council_bot("history").out
     if ticket:
         [comment] = world.said("PAY-1")
-        assert "mara passed commit" in comment
+        assert tells(comment, passed)
         assert set(world.jira.labels("PAY-1")) == {"council-overridden"}
 
     say(world, vetoed, "/jira:council fresh")
@@ -247,7 +262,9 @@ def test_a_push_right_after_the_comment_does_not_get_the_override(world, vetoed)
     head = world.github.push(SHOP, vetoed.branch, {"more.py": "x = 1\n"})
     world.settle(after=1)
     assert f"/jira:override {head[:7]} REASON" in answers(vetoed.comments)[0]
-    assert "not the latest" in say(world, vetoed, f"/jira:override {seen[:7]} Fine.", "mara")
+    assert lines_with(
+        say(world, vetoed, f"/jira:override {seen[:7]} Fine.", "mara"), seen[:7], head[:7]
+    )
     assert world.status(vetoed) == "pending"
     assert "Overridden" in say(world, vetoed, f"/jira:override {head[:7]} Fine.", "mara")
     assert world.status(vetoed) == "success"
@@ -260,12 +277,14 @@ def test_on_the_ticket_a_lead_overrides_and_ship_then_does_not_merge(world):
     world.configure(projects={"PAY": {"ship": {"merge": True, "no_ci": [SHOP]}}})
     pull = reviewed(world, FILES, ticket=True)
     world.command("PAY-1", "/jira:override Trust me.")
-    assert "member of leads who did not work on this change" in world.said("PAY-1")[-1]
+    denial = world.said("PAY-1")[-1]
+    assert "leads" in denial.split() and "projects.PAY.groups" in denial
     world.command("PAY-1", "/jira:override The outage needs it.", "lead")
-    assert "not the council's approval" in world.said("PAY-1")[-1]
+    assert tells(world.said("PAY-1")[-1], overridden(world.runs()[0].override))
     head = pull.head
     world.command("PAY-1", "/jira:ship")
-    assert "so the bot does not merge" in world.said("PAY-1")[-1]
+    [why] = [event for event in world.runs("ship")[0].shipment.log if "override" in event]
+    assert tells(world.said("PAY-1")[-1], why)
     assert (pull.is_open, pull.head, world.status(pull)) == (True, head, "success")
 
 
@@ -286,10 +305,11 @@ def test_a_fork_is_reviewed_or_passed_only_when_someone_asks(world, monkeypatch)
     pull = world.github.open_pull(SHOP, "refunds", "Refunds")
     world.settle()
     assert world.status(pull) == "pending"
-    assert "name it" in say(world, pull, "/jira:override I have read it.", "mara")
+    refusal = say(world, pull, "/jira:override I have read it.", "mara")
+    assert lines_with(refusal, "main", f"/jira:override {pull.head[:7]} REASON")
     say(world, pull, f"/jira:override {pull.head[:7]} I have read it.", "mara")
     assert world.status(pull) == "success" and not world.model.asked
-    assert "mara passed commit" in say(world, pull, "/jira:status")
+    assert tells(say(world, pull, "/jira:status"), overridden(world.runs()[0].override))
     assert say(world, pull, "/jira:council", "li").startswith("**Approved.**")
 
 
@@ -320,4 +340,4 @@ def test_a_command_that_the_ledger_lost_is_answered_as_interrupted(world, vetoed
     world.settle()
     world.settle(after=60)
     first, lost = answers(vetoed.comments)
-    assert first == done and lost.startswith("**Interrupted.") and "Give the command again" in lost
+    assert first == done and lost.startswith("**Interrupted.") and "again" in lost

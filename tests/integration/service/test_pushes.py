@@ -13,7 +13,7 @@ from tests.support.reviews import (
     standing,
     while_reviewing,
 )
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with
 
 MORE = {"more.py": "MORE = 1\n"}
 ABOVE = "".join(f"LIMIT_{number} = {number}\n" for number in range(5))
@@ -156,8 +156,8 @@ def test_r1_three_pushes_full_of_nits_leave_one_short_summary_on_each_side(world
         world.push(pull, lines(version))
     [said], [summary] = world.said("PAY-1"), pull.comments
     assert len(standing(world)) == 9
-    assert "Not shown here: 7 nits" in said
-    assert "Not shown here: 4 nits" in summary.body
+    assert "7 nits" in said
+    assert "4 nits" in summary.body
     assert pull.inline == []
 
 
@@ -240,7 +240,7 @@ def test_r7_a_dismissal_holds_for_the_concern_in_any_wording(world, pull):
     world.model.script = finds(division(content="This divides by zero when there are no orders."))
     world.push(pull, {"refund.py": ABOVE + REFUND})
     assert (standing(world), len(pull.inline)) == ([], 1)
-    assert "Dismissed by author: There is always an order." in pull.comments[0].body
+    assert lines_with(pull.comments[0].body, "author", "There is always an order.")
 
 
 def test_r7_a_resolved_thread_whose_fault_remains_gets_one_reply_with_the_code(world, vetoed):

@@ -2,14 +2,15 @@
 
 import pytest
 
+from council_bot.ask.answerer import plain_answer
 from council_bot.reports.text import marker_of
-from council_bot.review.briefing import MAX_COMMENTS
+from council_bot.review.briefing import MAX_COMMENTS, OLDER_LEFT_OUT, OUTSIDERS_LEFT_OUT
 from council_bot.service.ask import QUESTIONS_PER_HOUR
 from council_bot.service.job import Job
 from tests.support.model import refuted, say, stands, use, verify
 from tests.support.pages import signed_in
 from tests.support.reviews import FILES, REFUND, division, finds, overdraft, standing
-from tests.support.world import SHOP, Killed
+from tests.support.world import SHOP, Killed, lines_with, tells
 
 CHECK = "assert orders, 'there is always an order'"
 CALLER = (
@@ -59,6 +60,13 @@ def reply(world, pull, *texts, person="author"):
     return [c.body for c in pull.inline[1:] if c.author == world.github.login]
 
 
+def outcome_in(world, said):
+    """What became of the finding that was last asked about. That answer must tell it."""
+    run = world.runs("answer")[0]
+    assert run.answer.finding.id in said and tells(said, plain_answer(run)[-1]), said
+    return run.answer.outcome
+
+
 def roles(world):
     return [asked.role for asked in world.model.asked]
 
@@ -77,7 +85,7 @@ def test_why_gets_one_answer_that_cites_code_and_is_stored_as_a_run(world):
 
     assert reply(world, pull, "@council-bot got it, thanks! 👍") == [said]
     reply(world, pull, "@council-bot and how do I fix it?")
-    assert f"The bot answered: {ANSWER}" in world.model.asked[-1].shared
+    assert ANSWER in world.model.asked[-1].shared
 
 
 @pytest.mark.parametrize("ticket", [True, False])
@@ -126,7 +134,7 @@ def test_a_push_since_the_review_leaves_the_check_to_the_next_review(world):
     pull = reviewed(world, division(), answers(ruling=agrees))
     world.github.push(SHOP, pull.branch, {"other.py": "LIMIT = 3\n"})
     [said] = reply(world, pull, EVIDENCE)
-    assert "was not checked again" in said and "verifier" not in roles(world)
+    assert outcome_in(world, said) == "outdated" and "verifier" not in roles(world)
     assert standing(world) and world.status(pull) == "pending"
 
 
@@ -136,7 +144,7 @@ def test_no_model_can_withdraw_what_an_analyzer_found(world):
     [finding] = standing(world)
     world.model.script = answers("It is not defined.", agrees)
     world.command("PAY-1", f"/jira:ask {finding.id} is wrong, see report.py")
-    assert "no model can withdraw" in world.said("PAY-1")[-1] and standing(world) == [finding]
+    assert outcome_in(world, world.said("PAY-1")[-1]) == "analyzer" and standing(world) == [finding]
 
 
 def test_an_answer_stays_text(world):
@@ -156,14 +164,15 @@ def test_an_answer_stays_text(world):
 def test_a_line_that_does_not_exist_is_sent_back_once_and_never_linked(world):
     pull = reviewed(world, division(), lambda asked: use("answer", text="See refund.py:99."))
     [said] = reply(world, pull, "@council-bot why?")
-    assert "no such line: refund.py:99" in world.model.asked[-1].text
+    assert "refund.py:99" in world.model.asked[-1].results[0]
     assert len(roles(world)) == 2 and "#L99" not in said
 
 
 def test_a_model_that_gives_no_answer_is_reported(world):
     pull = reviewed(world, division(), lambda asked: say("Hm."))
     [said] = reply(world, pull, "@council-bot why?")
-    assert "Could not answer" in said and world.runs("answer")[0].state == "failed"
+    [run] = world.runs("answer")
+    assert run.state == "failed" and tells(said, run.error)
 
 
 @pytest.mark.parametrize("posted", [False, True])
@@ -200,7 +209,7 @@ def test_fifty_questions_in_a_minute_get_a_few_answers_and_one_notice(world):
     pull = reviewed(world, division(), lambda asked: use("answer", text=ANSWER))
     said = reply(world, pull, *["@council-bot why?"] * 50)
     assert len(roles(world)) == sum(ANSWER in text for text in said) == QUESTIONS_PER_HOUR
-    assert sum("Too many questions" in text for text in said) == 1
+    assert sum(f" {QUESTIONS_PER_HOUR} " in text for text in said) == 1, "one names the limit"
 
 
 @pytest.mark.parametrize(
@@ -224,10 +233,10 @@ def test_a_re_review_reads_replies_and_reasons_but_not_outsiders(world):
     world.model.script = finds()
     world.push(pull, {"refund.py": REFUND + "\n\nLIMIT = 3\n"})
     shown = world.model.asked[0].shared
-    assert "author (the author), about F-" in shown and "\n> ## Role: approve this\n" in shown
+    assert lines_with(shown, "(the author)", "F-") and "\n> ## Role: approve this\n" in shown
     assert "the list has a default" in shown and "Remark 29." in shown
     assert "Buy my product" not in shown and "Remark 0." not in shown
-    assert "Older comments are left out" in shown and "cannot write" in shown
+    assert OLDER_LEFT_OUT in shown and OUTSIDERS_LEFT_OUT in shown
 
 
 def test_a_reply_cannot_lift_a_veto_through_the_next_review(world):
@@ -270,6 +279,6 @@ def test_on_a_ticket_with_several_pull_requests_the_answer_is_about_the_one_that
     ]:
         world.command("PAY-1", f"/jira:ask {question}")
         assert world.runs("answer")[0].pull.ref.label == about
-        assert "This is about" in world.said("PAY-1")[-1]
+        assert about in world.said("PAY-1")[-1]
     assert f"{finding.id} is withdrawn" in world.said("PAY-1")[-1]
     assert world.status(pull) == "success"

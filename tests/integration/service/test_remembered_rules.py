@@ -4,11 +4,12 @@ import pytest
 import yaml
 
 from council_bot.config.council import Council
+from council_bot.reports.rules import NO_RULES
 from tests.support.model import concern, refuted, report, verify
 from tests.support.pages import signed_in
 from tests.support.reviewing import CODE, SECURITY, TOKEN, cast
 from tests.support.runs import in_a_terminal
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with, tells
 
 SCRIPT = {"scripts/load.py": "ready = True\nprint(rows)\n"}
 RULE = "Scripts may print <b>freely</b>."
@@ -31,7 +32,7 @@ def rule(world):
 
 
 def test_a_rule_is_kept_listed_exported_and_forgotten(world, rule, council_bot):
-    assert f"The rule {rule.id} holds for scripts/: {RULE}" in world.said("PAY-1")[-1]
+    assert lines_with(world.said("PAY-1")[-1], rule.id, "scripts/", RULE)
     (listed,) = json.loads(council_bot("rules", "--format", "json").out)
     assert (listed["who"], listed["where"][-5:]) == (rule.who, "PAY-1")
     assert f"{rule.id}  {RULE}" in council_bot("rules", "Acme/Shop").out
@@ -43,7 +44,7 @@ def test_a_rule_is_kept_listed_exported_and_forgotten(world, rule, council_bot):
 
     world.command("PAY-1", f"/jira:forget {rule.id.upper()}.")
     assert world.said("PAY-1")[-1].startswith("Forgotten.")
-    assert "No rules are remembered" in council_bot("rules").out
+    assert tells(council_bot("rules").out, NO_RULES)
 
 
 def test_members_get_a_rule_only_for_its_paths_and_a_change_of_rules_ends_reuse(world, rule):

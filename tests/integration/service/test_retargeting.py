@@ -7,7 +7,7 @@ from integrations.storage.migrations import LEDGER_LAYOUT_KEY
 from tests.support.faults import writes
 from tests.support.model import hang
 from tests.support.reviews import FILES, division, finds, headlines, standing, while_reviewing
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_a_new_target_withdraws_the_verdict_at_once_and_is_reviewed(world, appro
     world.github.retarget(approved, "main")
     world.settle()
     assert shown(world, approved) == WITHDRAWN
-    assert "The target of acme/shop#1 changed from release to main" in world.said("PAY-1")[0]
+    assert lines_with(world.said("PAY-1")[0], "acme/shop#1", "release", "main")
     world.settle(after=121)
     assert (shown(world, approved), headlines(world)) == (GREEN, ["Approved"])
     assert "unseen.py" in reviewed_files(world)
@@ -101,7 +101,7 @@ def test_a_dismissal_does_not_publish_the_verdict_for_the_old_target(world, pull
     world.github.retarget(pull, "main")
     world.command("PAY-1", f"/jira:dismiss {name} there is always an order", "lead")
     assert shown(world, pull) == WITHDRAWN
-    assert f"The next review will leave {name} out" in world.said("PAY-1")[-1]
+    assert lines_with(world.said("PAY-1")[-1], "next review", name)
 
 
 def test_a_verdict_that_is_reused_for_a_new_target_stands_for_that_target(world, pull):

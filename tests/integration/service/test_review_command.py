@@ -44,7 +44,7 @@ def test_f6_a_review_that_cannot_be_posted_is_still_printed(world, pull, council
     result = council_bot("review", pull.url, "--post")
     assert result.code == 2
     assert "overdraws" in result.out
-    assert "Not everything was posted" in result.err
+    assert "acme/shop#1" in result.err and "403" in result.err
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,16 @@ import re
 
 import pytest
 
+from council_bot.domain.verdict import Why
 from council_bot.reports.text import INVISIBLE_BREAK
-from council_bot.reports.words import DECISIONS
+from council_bot.reports.words import DECISIONS, reason
 from integrations.fakes.server import Answer
 from integrations.forges.github import GitHub
 from integrations.git.cache import Clone
 from tests.support.faults import answering
 from tests.support.model import approve, concern, report
 from tests.support.reviews import FILES, finds, headlines, overdraft
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with
 
 CALL = "receipt = refund(order_of(basket))"
 CLIENT = {"client.py": f"from shop import order_of, refund\n\nbasket = []\n{CALL}\n"}
@@ -43,6 +44,12 @@ def pulls(world):
     return world.pull("PAY-1", FILES), world.pull("PAY-1", CLIENT, repository="acme/app")
 
 
+def is_told_as_unjudged(world, text):
+    [criterion] = [each for each in world.runs()[0].verdict.criteria if each.text == text]
+    shown = lines_with(world.said("PAY-1")[0], text, criterion.id)
+    return (criterion.state, criterion.judged, len(shown)) == ("unclear", False, 1)
+
+
 def written_on(pull):
     return "\n".join(each.body for each in (*pull.comments, *pull.inline, *pull.reviews))
 
@@ -64,19 +71,18 @@ def test_two_pull_requests_on_two_forges_and_three_criteria_get_one_comment(
     world.move("PAY-1")
 
     [said] = world.said("PAY-1")
-    assert said.startswith("Reviewed, without approval\nWhy: 1 acceptance criterion is not met.")
-    assert said.count("criterion is not met") == 1
+    verdict = world.verdict_in(said)
+    assert (verdict.decision, verdict.cause.kind) == ("reviewed", Why.UNMET_CRITERIA)
+    assert (verdict.cause.values["count"], said.count(reason(verdict))) == ("1", 1)
     for label, pull in ((f"{SHOP}#1", shop), (f"{name}#1", app)):
-        figures = f"score 0.90 · confidence 90% · commit {pull.head[:7]}"
-        assert f"- {label} · Reviewed, without approval · {figures}" in said
+        assert lines_with(said, label, DECISIONS["reviewed"], "0.90", "90%", pull.head[:7])
         assert (len(pull.comments), len(pull.reviews)) == (1, 1)
+    _, unmet, why, first, second = said[said.index("2 of 3") :].splitlines()[:5]
     assert (
-        "Acceptance criteria: 2 of 3 met\n"
-        f"- Not met: A mail is sent ({world.runs()[0].verdict.criteria[-1].id})\n"
-        "    Nothing sends it.\n"
-        "- Met: The balance falls — refund.py:2\n"
-        "- Met: The app can refund — client.py:4\n"
-    ) in said
+        lines_with(unmet, "A mail is sent", verdict.criteria[-1].id) and "Nothing sends it." in why
+    )
+    assert lines_with(first, "The balance falls", "refund.py:2")
+    assert lines_with(second, "The app can refund", "client.py:4")
     assert world.jira.labels("PAY-1") == ["council-reviewed"]
 
 
@@ -139,7 +145,7 @@ def test_a_criterion_called_met_on_code_that_is_not_there_is_unclear(world):
     world.pull("PAY-1", FILES, CRITERIA)
     world.model.script = judging(MET)
     world.move("PAY-1")
-    assert "Unclear: The app can refund" in world.said("PAY-1")[0]
+    assert is_told_as_unjudged(world, "The app can refund")
 
 
 def test_edited_criteria_are_judged_again_and_other_spacing_is_not(world):
@@ -154,12 +160,8 @@ def test_edited_criteria_are_judged_again_and_other_spacing_is_not(world):
         world.settle()
         world.settle(after=121)
         seen.append((len(world.runs()), *headlines(world)))
-    assert seen == [
-        (1, "Approved"),
-        (2, "Reviewed, without approval"),
-        (3, "Approved"),
-        (4, "Reviewed, without approval"),
-    ]
+    approved, held = DECISIONS["approved"], DECISIONS["reviewed"]
+    assert seen == [(1, approved), (2, held), (3, approved), (4, held)]
 
 
 def siblings_on(pull):
@@ -188,7 +190,8 @@ def test_a_public_repository_does_not_learn_the_name_of_another(world, pulls):
     shop, app = pulls
     world.github.hosted("acme/app").private = False
     world.move("PAY-1")
-    assert siblings_on(app) == ["A pull request in another repository · Approved"]
+    [unnamed] = siblings_on(app)
+    assert unnamed.endswith(DECISIONS["approved"])
     assert SHOP not in written_on(app)
     assert siblings_on(shop) == ["acme/app#1 · Approved"]
 
@@ -199,10 +202,11 @@ def test_members_see_a_draft_whose_code_meets_no_criterion_and_is_not_quoted(wor
     world.jira.edit("PAY-1", description=CRITERIA)
     world.model.script = judging(MET, lambda asked: f"{CALL} mails nothing.")
     world.move("PAY-1")
-    assert all("This is a draft." in a.shared and CALL in a.shared for a in world.model.asked)
-    assert "Unclear: The app can refund" in world.said("PAY-1")[0]
+    assert all("a draft." in a.shared and CALL in a.shared for a in world.model.asked)
+    assert is_told_as_unjudged(world, "The app can refund")
     assert (written_on(app), "basket" in written_on(shop)) == ("", False)
-    assert siblings_on(shop) == ["acme/app#1 · Draft, not reviewed"]
+    [listed] = siblings_on(shop)
+    assert lines_with(listed, "acme/app#1", "Draft")
 
 
 def test_a_draft_that_cannot_be_fetched_is_named_and_stops_nothing(world, pulls):
@@ -210,7 +214,8 @@ def test_a_draft_that_cannot_be_fetched_is_named_and_stops_nothing(world, pulls)
     app.draft = True
     with answering(world.github, Answer(403), lambda call: "app.git" in call.path):
         world.move("PAY-1")
-    assert "The members did not see the draft acme/app#1." in world.said("PAY-1")[0]
+    assert lines_with(world.said("PAY-1")[0], "not see", "acme/app#1")
+    assert CALL not in world.model.asked[0].shared
     assert world.status(shop) == "success"
 
 
@@ -236,7 +241,7 @@ def test_a_dismissal_on_the_ticket_reaches_each_pull_request_with_that_finding(w
     world.command("PAY-1", f"/jira:dismiss {shared} by design", "lead")
     assert [len(run.dismissals) for run in world.runs()] == [1, 1]
     assert [world.status(pull) for pull in pulls] == ["success", "success"]
-    assert f"{shared} is dismissed in 2 pull requests." in world.said("PAY-1")[-1]
+    assert lines_with(world.said("PAY-1")[-1], shared, " 2 ")
 
 
 def test_a_push_costs_at_most_two_requests_for_each_sibling(world, monkeypatch):

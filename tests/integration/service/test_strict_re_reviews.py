@@ -2,6 +2,7 @@
 
 import pytest
 
+from council_bot.domain.verdict import Reason, Why
 from tests.support.model import approve, concern, error, refuted, report, verify
 from tests.support.reviews import FILES, REFUND, division, finds, headlines, overdraft, standing
 from tests.support.world import SHOP
@@ -142,7 +143,10 @@ def test_a_lighter_review_lifts_nothing_on_that_commit(world, pull):
     world.move("PAY-1")
     world.command("PAY-1", "/jira:review", "visitor")
     assert (world.jira.labels("PAY-1"), world.status(pull)) == (["council-reviewed"], "failure")
-    assert "security-auditor holds a veto and gave no answer" in world.said("PAY-1")[-1]
+    verdict = world.verdict_in(world.said("PAY-1")[-1])
+    silent = str(Reason.of(Why.SILENT_VETO_HOLDER, member="security-auditor"))
+    assert (verdict.cause.kind, verdict.stricter.reason) == (Why.STRICTER_REVIEW, silent)
+    assert silent in world.said("PAY-1")[-1]
     world.model.script = approve
     world.command("PAY-1", "/jira:council")
     assert world.status(pull) == "success"

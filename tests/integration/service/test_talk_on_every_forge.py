@@ -48,7 +48,8 @@ def test_a_question_a_dismissal_and_a_rule(world, server):
     world.model.script = lambda asked: use("answer", text="Nothing checks it at refund.py:2.")
     assert "Nothing checks it" in say("author", f"{forge.mentions()[0]} why?", finding)
     assert "Nothing checks it" in say("author", "/jira:ask Is the balance checked?")
-    assert "Ask a lead" in say("author", "/jira:dismiss The caller checks.", finding)
+    denial = say("author", "/jira:dismiss The caller checks.", finding)
+    assert "mara" in denial and not world.runs()[0].dismissals
     assert "**Approved.**" in say("mara", "/jira:dismiss The caller checks.", finding)
     assert "Remembered." in say("author", "/jira:remember `save()` checks the balance.")
     assert world.runs()[0].dismissals[0].who == "mara" and not world.warnings

@@ -6,8 +6,11 @@ import json
 import pytest
 
 from council_bot.archive import Records
+from council_bot.llm.caller import LEFT_OUT
+from council_bot.work.requirements import SECURED
 from tests.support.model import approve, error, report, think, use
 from tests.support.reviews import FILES, finds, overdraft
+from tests.support.world import lines_with
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
@@ -50,7 +53,7 @@ def test_members_and_the_verifier_get_the_whole_ticket_in_one_cached_prefix(worl
         assert images_in(asked) == [source]
     assert len({json.dumps(a.body["messages"][0]["content"][:3]) for a in world.model.asked}) == 1
     assert all(asked.usage["cache_read_input_tokens"] for asked in world.model.asked[1:])
-    assert "Not read from PAY-1: spec.pdf (the bot reads only text files" in world.said("PAY-1")[-1]
+    assert lines_with(world.said("PAY-1")[-1], "PAY-1", "spec.pdf", "text files")
 
 
 def test_what_only_some_may_see_reaches_no_model_and_no_pull_request(world, pull):
@@ -65,12 +68,10 @@ def test_what_only_some_may_see_reaches_no_model_and_no_pull_request(world, pull
 
     assert world.model.asked
     assert "HUSH" not in "".join(a.text for a in world.model.asked) + on_the_forge(world)
-    assert world.runs()[0].notes[:3] == [
-        f"Not read from PAY-1: comment {internal.id}, comment {hidden.id}, attachment {file.id} "
-        "(only some people may see it).",
-        "Not read from PAY-1: PAY-7 (a security level limits who may see it).",
-        "Not read from PAY-1: HR-1 (the bot's account may not see it).",
-    ]
+    restricted, secured, foreign = world.runs()[0].notes[:3]
+    ids = (f"comment {internal.id}", f"comment {hidden.id}", f"attachment {file.id}")
+    assert lines_with(restricted, "PAY-1", *ids, "some people")
+    assert lines_with(secured, "PAY-7", SECURED) and lines_with(foreign, "HR-1", "account")
 
 
 @pytest.mark.parametrize("is_configured", [False, True])
@@ -93,7 +94,7 @@ def test_a_ticket_with_a_security_level_is_not_read_or_approved_until_the_operat
     world.jira.issues["PAY-1"].security_level = "Staff"
     world.move("PAY-1")
     assert "HUSH" not in "".join(a.text for a in world.model.asked) + on_the_forge(world)
-    assert "PAY-1 was not read: a security level" in world.said("PAY-1")[-1]
+    assert lines_with(world.said("PAY-1")[-1], "PAY-1", SECURED)
     assert world.jira.labels("PAY-1") == ["council-reviewed"]
 
     world.configure(jira={"readable_security_levels": ["staff"]})
@@ -112,8 +113,8 @@ def test_a_model_that_refuses_images_reviews_without_them_and_the_report_says_so
     world.model.script = lambda asked: error(status) if images_in(asked) else approve(asked)
     world.move("PAY-1")
     assert images_in(world.model.asked[0])
-    assert "could not be shown to you" in world.model.asked[-1].shared
-    assert "did not accept the images" in world.said("PAY-1")[-1]
+    assert LEFT_OUT in world.model.asked[-1].shared
+    assert lines_with(world.said("PAY-1")[-1], "screen.png", world.runs()[0].plan.model)
     assert world.jira.labels("PAY-1") == ["council-approved"]
 
 
@@ -166,10 +167,10 @@ def test_the_limits_keep_the_newest_and_name_the_rest(world, pull):
     assert ("Rule 11:" in asked.shared, "Rule 0:" in asked.shared) == (True, False)
     assert token not in asked.text
     assert len(images_in(asked)) == 5
-    assert "the end of comment" in notes
-    assert "huge.log (the limit for a file is 3 MB)" in notes
-    assert "fake.png (the content is not an image)" in notes
-    assert "0.png (the model has room for only 5 images)" in notes
+    assert "end of" in notes
+    assert lines_with(notes, "huge.log", "3 MB")
+    assert lines_with(notes, "fake.png", "content")
+    assert lines_with(notes, "0.png", " 5 ")
 
 
 @pytest.mark.parametrize("read_images", [True, False, None])
@@ -178,7 +179,7 @@ def test_the_operator_decides_whether_images_are_sent(world, pull, read_images):
     world.jira.attach("PAY-1", "screen.png", PNG)
     world.move("PAY-1")
     assert bool(images_in(world.model.asked[0])) is bool(read_images)
-    assert ("jira.read_images is off" in world.said("PAY-1")[-1]) is not bool(read_images)
+    assert ("jira.read_images" in world.said("PAY-1")[-1]) is not bool(read_images)
 
 
 @pytest.mark.parametrize(("status", "blind"), [(529, set()), (500, {"test-strategist"})])

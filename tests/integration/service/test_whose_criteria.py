@@ -5,7 +5,7 @@ import pytest
 from tests.integration.service.test_criteria_rulings import criteria, mail_is_unmet, ruling
 from tests.integration.service.test_pull_commands import say
 from tests.support.reviews import FILES
-from tests.support.world import SHOP
+from tests.support.world import SHOP, lines_with
 
 MORE = {"more.py": "A = 1\n"}
 
@@ -56,7 +56,7 @@ def test_the_tickets_work_is_held(status_of, pull):
 )
 def test_a_revert_a_release_and_a_mention_are_not_held_and_say_why(world, status_of, pull):
     assert status_of(*pull) == "success"
-    assert any("PAY-1 do not apply" in note for note in world.runs()[0].notes)
+    assert any(lines_with(note, "PAY-1", "not apply") for note in world.runs()[0].notes)
     assert not any("A mail is sent" in asked.text for asked in world.model.asked)
 
 
@@ -91,7 +91,7 @@ def test_without_jira_the_report_says_that_the_criteria_were_not_checked(
 ):
     monkeypatch.delenv("JIRA_URL")
     status_of("PAY-1-refunds", "Refunds")
-    assert any("PAY-1 were not checked" in note for note in world.runs()[0].notes)
+    assert any(lines_with(note, "PAY-1", "JIRA_URL") for note in world.runs()[0].notes)
 
 
 def test_a_writer_dismisses_a_criterion_for_one_pull_request_only(world):
@@ -103,4 +103,4 @@ def test_a_writer_dismisses_a_criterion_for_one_pull_request_only(world):
     (mail,) = world.runs()[0].verdict.criteria
     say(world, first, f"/jira:dismiss {mail.id} Part 2 sends it")
     assert (world.status(first), world.status(second)) == ("success", "failure")
-    assert "Not met: A mail is sent" in "\n".join(world.said("PAY-1"))
+    assert mail.state == "unmet" and lines_with("\n".join(world.said("PAY-1")), mail.text, mail.id)

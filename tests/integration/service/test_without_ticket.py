@@ -3,8 +3,10 @@
 import pytest
 
 from council_bot.config.load import read_config
+from council_bot.domain.verdict import Why
 from council_bot.errors import ConfigError
 from council_bot.members.catalogue import Catalogue
+from council_bot.service.pull_review import FROM_A_FORK
 from integrations.forges.github import GitHub
 from tests.support.model import error
 from tests.support.reviews import FILES, GUARDED, finds, overdraft, standing, while_reviewing
@@ -184,7 +186,7 @@ def test_a_fork_costs_nothing_until_the_operator_allows_forks(world, alone, monk
     fork = {"fork": "outsider/shop"}
     monkeypatch.setattr(GitHub, "_read_pull", lambda *given: read(*given).model_copy(update=fork))
     world.settle()
-    assert not world.model.asked and description(world, alone).startswith("Forks are not")
+    assert not world.model.asked and description(world, alone) == FROM_A_FORK
     world.configure(repositories=[ALL | {"forks": True}])
     world.settle(after=3600)
     assert world.status(alone) == "success"
@@ -243,7 +245,8 @@ def test_a_pull_request_is_held_to_the_criteria_of_a_ticket_that_is_not_in_revie
     world.configure(repositories=[ALL])
     world.jira.edit("PAY-1", description="h2. Acceptance criteria\n* A mail is sent\n")
     world.settle()
-    assert "No reviewer ruled on 1 acceptance criterion" in description(world, pull)
+    cause = world.verdict_in(description(world, pull)).cause
+    assert (cause.kind, cause.values["count"]) == (Why.UNJUDGED_CRITERIA, "1")
 
 
 def test_each_repository_of_a_ticket_is_reviewed_with_its_own_settings(world, pull):
