@@ -14,7 +14,7 @@ from council_bot.members.prices import cost, price_of
 from council_bot.ports import Clock, Model, Reservation, SpendTracker
 
 BYTES_PER_TOKEN = 3  # for sharing out a context window
-RESERVED_BYTES_PER_TOKEN = 2  # for what must not pass a limit, as code can be dense
+RESERVED_BYTES_PER_TOKEN = 2  # for what must fit into a window, as code can be dense
 USUAL_BYTES_PER_TOKEN = 2.5  # for an estimate of the cost
 FRAMING_TOKENS = 500  # what the API adds around tools and turns
 IMAGE_TOKENS = 4_900  # the API scales an image down to at most 4,784; the rest is for its name
@@ -35,8 +35,13 @@ def prompt_tokens(prompt: Prompt, bytes_per_token: int = BYTES_PER_TOKEN) -> int
     return written + len(prompt.images) * IMAGE_TOKENS + FRAMING_TOKENS
 
 
-def most_it_can_cost(prompt: Prompt, prices: Mapping[str, Price]) -> float:
-    tokens = prompt_tokens(prompt, RESERVED_BYTES_PER_TOKEN)
+def most_it_can_cost(prompt: Prompt, prices: Mapping[str, Price], counted: int = 0) -> float:
+    """No text has more tokens than bytes. `counted` is the API's count of a prompt like it."""
+    tokens = prompt_tokens(prompt, 1)
+    if counted:
+        beside_shared = prompt_tokens(replace(prompt, shared=""), 1)
+        # Some local servers count only what is new.
+        tokens = min(tokens, max(counted + beside_shared, prompt_tokens(prompt)))
     price = price_of(prompt.model, prices, tokens)
     return max(
         cost(Usage(cache_write_tokens=tokens, output_tokens=prompt.max_tokens), price),
@@ -60,6 +65,7 @@ class Budget:
         self._waiting = 0
         self._in_flight: list[Reservation] = []
         self._landed = asyncio.Event()
+        self._counted: dict[tuple[str, str], int] = {}  # tokens, by model and shared text
 
     async def send(
         self, prompt: Prompt, on_start: Callable[[], None], on_spent: Callable[[Usage], None]
@@ -78,6 +84,7 @@ class Budget:
         try:
             reply = await self.model.send(prompt, on_start)
             spent = self._priced(prompt, reply.usage)
+            self._counted.setdefault((prompt.model, prompt.shared), reply.usage.prompt_tokens)
             return reply
         except CutShort as error:
             if error.tokens:  # the input is known, and the time bounds the output
@@ -105,7 +112,7 @@ class Budget:
         usual = Usage(cache_read_tokens=prompt_tokens(prompt), output_tokens=SHORT_ANSWER_TOKENS)
         others = self._priced(prompt, usual).cost_usd * (self._waiting + len(self._in_flight))
         reserved = sum(reservation.usd for reservation in self._in_flight)
-        needed = 2 * most_it_can_cost(prompt, self.prices) + others - reserved
+        needed = 2 * self._most(prompt) + others - reserved
         for_the_account, for_the_day = self.caps
         with suppress(Unavailable):
             if for_the_account - self.spending.spent_on(self.account) < needed:
@@ -114,17 +121,20 @@ class Budget:
                 return "usd_per_day"
         return None
 
+    def _most(self, prompt: Prompt) -> float:
+        counted = self._counted.get((prompt.model, prompt.shared), 0)
+        return most_it_can_cost(prompt, self.prices, counted)
+
     def _priced(self, prompt: Prompt, used: Usage) -> Usage:
         price = price_of(prompt.model, self.prices, used.prompt_tokens)
         return used.model_copy(update={"cost_usd": cost(used, price)})
 
     async def _reserve(self, prompt: Prompt) -> Reservation:
-        usd = most_it_can_cost(prompt, self.prices)
         self._waiting += 1
         try:
             with timer_stopped():
                 async with self._turnstile:
-                    while not (reservation := self._try(usd)):
+                    while not (reservation := self._try(self._most(prompt))):
                         self._landed.clear()
                         await self._landed.wait()
         finally:

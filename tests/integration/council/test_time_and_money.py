@@ -48,6 +48,18 @@ def test_members_side_by_side_cannot_pass_a_cap_together(review_cart, model, con
     assert (result["decision"], cap in result["reason"]) == ("incomplete", True)
 
 
+@pytest.mark.parametrize(("cap", "answers"), [(0.9, 0), (1.5, 1), (2.7, 2)])
+def test_text_with_a_token_for_every_byte_cannot_pass_a_cap(
+    review_cart, cart, model, configure, monkeypatch, cap, answers
+):
+    monkeypatch.setattr("tests.support.model_rules.CHARACTERS_PER_TOKEN", 1)
+    price = {"input": 10, "output": 0, "cache_read": 10, "cache_write": 10}
+    configure(prices={"claude-sonnet-5-5": price}, limits={"usd_per_run": cap})
+    cart.commit({"table.txt": ("17, 4, " * 20 + "\n") * 650})
+    result = review_cart().json
+    assert (len(result["votes"]), result["usage"]["cost_usd"] <= cap) == (answers, True)
+
+
 def test_money_that_was_reserved_and_not_spent_goes_to_the_next_member(review_cart, configure):
     configure(prices=PRICES, limits={"usd_per_run": 1.5})
     assert len(review_cart().json["votes"]) == len(STANDARD)
