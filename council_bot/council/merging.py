@@ -14,6 +14,7 @@ from council_bot.domain.finding import (
     Evidence,
     Finding,
     FindingType,
+    finding_id,
 )
 from council_bot.members.deductions import is_a_bug
 
@@ -81,7 +82,13 @@ def merge(
     )
     links = [(finding.id, finding.same_as) for finding in findings if finding.same_as]
     joined = _folded([_joined(same, weights, lead) for same in groups], links)
-    return [_weighed(finding, weights) for finding in joined]
+    by_id: dict[str, Finding] = {}
+    for finding in joined:
+        name = finding.id
+        while name in by_id:  # the same words, as a concern and as a question
+            name = finding_id(name, finding.type)
+        by_id[name] = _weighed(finding, weights).model_copy(update={"id": name})
+    return list(by_id.values())
 
 
 def _folded(findings: list[Finding], links: Sequence[tuple[str, str]]) -> list[Finding]:
@@ -135,7 +142,9 @@ def _joined(same: list[Finding], weights: Mapping[str, float], lead: str | None)
     # An earlier review's milder rating must not outrank what members say of this commit.
     said_now = {claim.id for finding in same if not finding.carried for claim in finding.claims}
     fresh = [claim for claim in claims if claim.id in said_now]
-    ratings = (max(group, key=authority).severity for group in (claims, fresh) if group)
+    # A concern that was folded in is rated by those who raised it.
+    by_place = ([c for c in claims if c.place == place] for place in {c.place for c in claims})
+    ratings = (max(group, key=authority).severity for group in (*by_place, fresh) if group)
     severity = min(ratings, key=SEVERITIES.index)
     spokesman = next((finding for finding in same if finding.severity == severity), same[0])
     # The id that people may already have seen, and that outlives an analyzer's part in it.

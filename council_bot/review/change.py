@@ -21,7 +21,7 @@ from council_bot.council.criteria import (
     likely,
     unsearched,
 )
-from council_bot.council.decide import VALUES, decide
+from council_bot.council.decide import VALUES, awaits_a_person, decide
 from council_bot.council.history import History
 from council_bot.council.material import analyzers_section
 from council_bot.council.merging import merge
@@ -197,7 +197,12 @@ async def _reach_verdict(inputs: ReviewInput, run: Run, guard: Guard, history: H
 
     standing = merge([f for f in findings if not isinstance(f, Dropped)], plan.weights, plan.lead)
     standing = [remembered.with_its_rule(finding, inputs.remembered) for finding in standing]
-    dropped = {f.id: f for f in findings if isinstance(f, Dropped)}
+    stands = {finding.id for finding in standing}
+    dropped = {
+        f.id: f
+        for f in findings
+        if isinstance(f, Dropped) and (f.id not in stands or awaits_a_person(f))
+    }
     for each in history.dismissals:
         dropped.setdefault(each.finding.id, each.finding.dropped("dismissed", each.why))
     overview = next((review.board.overview for review in reviews if review.board.overview), "")

@@ -13,3 +13,12 @@ def test_a_warning_that_comes_back_as_critical_is_a_veto(review_cart, cart, mode
     result = review_cart("--members", CODE).json
     found = [(each["id"], each["severity"]) for each in result["findings"]]
     assert (result["decision"], found) == ("changes_requested", [(before["id"], "critical")])
+
+
+def test_a_finding_that_still_stands_is_not_also_listed_as_dropped(review_cart, cart, model):
+    model.script = cast({CODE: report([fault()])})
+    [before] = review_cart("--members", CODE).json["findings"]
+    cart.commit({"cart.py": f"{CART}\n\nLIMIT = 3\n"})
+    model.script = cast({CODE: report([fault(confidence=0.3)])})
+    result = review_cart("--members", CODE).json
+    assert ([each["id"] for each in result["findings"]], result["dropped"]) == ([before["id"]], [])

@@ -9,7 +9,7 @@ from council_bot.domain.finding import SEVERITIES, Claim, Finding
 WEIGHTS = {"code": 1.0, "security": 0.9}
 
 
-def said(member, severity, confidence, carried):
+def said(member, severity, confidence=0.9, carried=False):
     """An id comes from the member, the place and the words, so a new rating keeps it."""
     words = {"category": "bug", "content": "An empty list makes this divide by zero."}
     rating = {"id": f"F-{member}", "severity": severity, "confidence": confidence, **words}
@@ -36,3 +36,21 @@ def test_each_members_gravest_rating_is_kept(findings, lead):
     for claim in merged.claims:
         own = [finding.severity for finding in findings if finding.members == [claim.member]]
         assert claim.severity == min(own, key=SEVERITIES.index)
+
+
+def test_the_same_words_as_a_question_and_as_a_concern_get_two_ids():
+    concern = said("code", "warning")
+    question = concern.model_copy(update={"type": "question", "carried": True})
+    merged = merge([question, concern], WEIGHTS, None)
+    ids = {finding.type: finding.id for finding in merged}
+    assert ids["concern"] == concern.id != ids["question"]
+    assert {finding.type: finding.id for finding in merge(merged, WEIGHTS, None)} == ids
+
+
+def test_a_milder_concern_that_was_folded_in_does_not_lower_the_rating_later():
+    cause = said("security", "critical").model_copy(update={"verified": True})
+    other = {"file": "total.py", "content": "The sum is lost.", "same_as": cause.id}
+    effect = said("code", "warning").model_copy(update={"verified": True, **other})
+    [folded] = merge([cause, effect], WEIGHTS, None)
+    [again] = merge([folded], WEIGHTS, None)
+    assert (folded.severity, again.severity) == ("critical", "critical")
