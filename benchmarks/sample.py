@@ -142,8 +142,10 @@ def branch_with(bench: Bench, files: dict[str, str]) -> Repo:
     return repo
 
 
-def review_branch(bench: Bench, model: ScriptedModel, repo: Repo, *flags: str) -> ReviewResult:
-    reviewed = bench.review(repo.path, "--changed-only", *flags, environ=model.environ())
+def review_branch(
+    bench: Bench, model: ScriptedModel, repo: Repo, *flags: str, **config: object
+) -> ReviewResult:
+    reviewed = bench.review(repo.path, "--changed-only", *flags, environ=model.environ(), **config)
     require_the_faults(reviewed, repo.git("grep", "-F", FAULT).count(FAULT.strip()))
     return reviewed
 

@@ -3,6 +3,7 @@
     python benchmarks/scale.py [--quick]
 
 The standard council reviews each change against a scripted server, whose own work is not counted.
+The change's own tests are not run, as their time is not the bot's.
 A review of one file stands for start-up. Each figure is the least of its runs.
 """
 
@@ -21,7 +22,7 @@ RUNS = 5
 
 def measure(bench: Bench, repo: Repo, files: dict[str, str]) -> dict[str, float]:
     with ScriptedModel(sample.members) as model:
-        reviewed = sample.review_branch(bench, model, repo)
+        reviewed = sample.review_branch(bench, model, repo, checks={"test_timeout": 0})
     added = {
         (path, number, line)
         for path, text in files.items()
