@@ -127,6 +127,8 @@ class Council:
         entry = accusation(fault, self.behaviour.severity) | FORMS[form](fault)
         critical = entry["severity"] == "critical"
         self._gave_a_reason.add(member)
+        if form.startswith("invented") and self.behaviour.repair == "leave out":
+            return entry  # it is sent back, and an approval without it then withdraws it
         if form == "unsure" and not critical:
             self._close(lambda raised: (raised.member, raised.fault) == (member, fault))
         else:
