@@ -130,8 +130,12 @@ def decide(plan: Plan, evidence: Verdict) -> Verdict:
 def with_dismissals(verdict: Verdict, dismissals: Sequence[Dismissal]) -> Verdict:
     """The verdict with those findings listed as dismissed. It must then be decided again."""
     gone = {each.finding.id: each.finding.dropped("dismissed", each.why) for each in dismissals}
-    findings = [finding for finding in verdict.findings if finding.id not in gone]
-    dropped = [finding for finding in verdict.dropped if finding.id not in gone]
+
+    def stays(entry: Finding) -> bool:
+        old = gone.get(entry.id)
+        return old is None or (entry.gravity > old.gravity and not entry.analyzer)
+
+    findings, dropped = list(filter(stays, verdict.findings)), filter(stays, verdict.dropped)
     return verdict.model_copy(update={"findings": findings, "dropped": [*dropped, *gone.values()]})
 
 

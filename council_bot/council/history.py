@@ -10,7 +10,7 @@ from council_bot.change.source import Source
 from council_bot.council.decide import awaits_a_person
 from council_bot.council.grounding import Place, in_removed_lines, locate, placed
 from council_bot.council.similarity import restates, same_problem
-from council_bot.domain.finding import SEVERITIES, Dropped, Finding
+from council_bot.domain.finding import Dropped, Finding
 from council_bot.domain.run import Dismissal, Run
 from council_bot.domain.verdict import Verdict, Vote
 
@@ -189,7 +189,7 @@ class History:
         for dismissal in self.dismissals:
             old = dismissal.finding
             if finding.id in (old.id, *(claim.id for claim in old.claims)):
-                covered = finding.analyzer or _as_grave(old, finding)
+                covered = finding.analyzer or old.gravity >= finding.gravity
             else:
                 alike = not (by_id or finding.analyzer or old.stands_for_a_hold)
                 covered = alike and _covers(old, finding) and self._same_code(old, finding)
@@ -245,7 +245,8 @@ class History:
         claims = [claim for claim in finding.claims if not claim.analyzer]
         own = max(claims, key=lambda claim: claim.content == finding.content)
         update = {"claims": claims, "carried": True, "content": own.content}
-        moved = self._moved(finding).model_copy(update=update | {"severity": own.severity})
+        severity = finding.severity if claims == finding.claims else own.severity
+        moved = self._moved(finding).model_copy(update=update | {"severity": severity})
         if moved.file and moved.side == "head" and moved.file not in self.source.paths():
             return moved.dropped("fixed", "Its file is gone.")
         if not moved.needs_verifying and self._is_gone(moved):
@@ -335,14 +336,4 @@ def _in_a_hunk(finding: Finding, files: Sequence[ChangedFile]) -> bool:
 
 
 def _covers(old: Finding, new: Finding) -> bool:
-    return _as_grave(old, new) and same_problem(old, new)
-
-
-def _as_grave(old: Finding, new: Finding) -> bool:
-    """A milder entry never covers a graver one."""
-
-    def gravity(finding: Finding) -> tuple[bool, bool, bool, int]:
-        severity = -SEVERITIES.index(finding.severity)
-        return bool(finding.veto_claims), finding.critical, finding.serious, severity
-
-    return gravity(old) >= gravity(new)
+    return old.gravity >= new.gravity and same_problem(old, new)

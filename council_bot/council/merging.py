@@ -144,7 +144,9 @@ def _joined(same: list[Finding], weights: Mapping[str, float], lead: str | None)
     fresh = [claim for claim in claims if claim.id in said_now]
     # A concern that was folded in is rated by those who raised it.
     by_place = ([c for c in claims if c.place == place] for place in {c.place for c in claims})
-    ratings = (max(group, key=authority).severity for group in (*by_place, fresh) if group)
+    ratings = [max(group, key=authority).severity for group in (*by_place, fresh) if group]
+    kept = {finding.severity for finding in same if finding.carried and not finding.analyzer}
+    ratings += [claim.severity for claim in claims if claim.severity in kept]
     severity = min(ratings, key=SEVERITIES.index)
     spokesman = next((finding for finding in same if finding.severity == severity), same[0])
     # The id that people may already have seen, and that outlives an analyzer's part in it.

@@ -158,6 +158,11 @@ class Finding(BaseModel):
         )
 
     @property
+    def gravity(self) -> tuple[bool, bool, bool, int]:
+        """A milder entry never covers a graver one, even if the same words gave both one id."""
+        return bool(self.veto_claims), self.critical, self.serious, -SEVERITIES.index(self.severity)
+
+    @property
     def statements(self) -> list[str]:
         """Its own words, and then each other thing that its members claim."""
         return list(dict.fromkeys([self.content, *(claim.content for claim in self.claims)]))

@@ -197,14 +197,12 @@ async def _reach_verdict(inputs: ReviewInput, run: Run, guard: Guard, history: H
 
     standing = merge([f for f in findings if not isinstance(f, Dropped)], plan.weights, plan.lead)
     standing = [remembered.with_its_rule(finding, inputs.remembered) for finding in standing]
-    stands = {finding.id for finding in standing}
-    dropped = {
-        f.id: f
-        for f in findings
-        if isinstance(f, Dropped) and (f.id not in stands or awaits_a_person(f))
-    }
+    dropped = {f.id: f for f in findings if isinstance(f, Dropped)}
     for each in history.dismissals:
         dropped.setdefault(each.finding.id, each.finding.dropped("dismissed", each.why))
+    for finding in standing:
+        dropped.pop(finding.id, None)
+    dropped |= {f.id: f for f in findings if isinstance(f, Dropped) and awaits_a_person(f)}
     overview = next((review.board.overview for review in reviews if review.board.overview), "")
     failures = {failure.member: failure for s in reviews for failure in s.failures}
     evidence = Verdict(

@@ -245,7 +245,9 @@ class _Publisher:
         if closed and not (finding or thread.resolved):
             with suppress(Refused):
                 self._write(self._forge.resolve, self.pull, thread.first)
-        if finding and finding.carried and finding.verified and thread.resolved:
+        # One that is not carried may have come back after its thread was closed.
+        remains = finding and (finding.verified if finding.carried else finding.is_open)
+        if finding and remains and thread.resolved:
             code = "\n".join(text for _, text in finding.excerpt)
             note = f"Still open at {words.short(self.pull.head)}. {finding.verifier_note}"
             text = f"{markdown.inline(note)}\n\n{markdown.block(code)}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from council_bot.council.decide import with_dismissals
-from council_bot.domain.finding import Finding
+from council_bot.domain.finding import Dropped, Finding
 from council_bot.domain.pull_request import PullRequest
 from council_bot.domain.run import Dismissal, Override, Run
 from council_bot.errors import ConfigError, Refused, TooLarge
@@ -76,7 +76,8 @@ def _find(job: Job, runs: Sequence[Run], name: str) -> list[tuple[Run, Finding]]
 
 def _dismiss(job: Job, subject: Subject, run: Run, finding: Finding, reason: str) -> Dismissal:
     assert run.verdict and run.plan
-    if known := next((d for d in run.dismissals if d.finding.id == finding.id), None):
+    known = {each.finding.id: each for each in run.dismissals}.get(finding.id)
+    if known and isinstance(finding, Dropped) and finding.cause == "dismissed":
         return known
     dismissal = Dismissal(
         finding=finding,

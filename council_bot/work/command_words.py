@@ -109,7 +109,8 @@ def find_in_each(
         verdict = words.verdict_of(run)
         hidden = [d for d in verdict.dropped if awaits_a_person(d) or d.cause == "dismissed"]
         known = (*verdict.findings, *(hidden if dismissed_too else ()))
-        found += [(run, finding) for finding in known if finding.id == as_id(name)][:1]
+        if named := [finding for finding in known if finding.id == as_id(name)]:
+            found.append((run, max(named, key=lambda finding: finding.gravity)))
     if found:
         return found
     verdicts = list(map(words.verdict_of, runs))

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.model import report
-from tests.support.reviewing import CART, CODE, cast, fault
+from tests.support.reviewing import CART, CODE, TESTS, cast, fault
 
 
 @pytest.mark.parametrize(("first", "second"), [(0.9, 0.9), (0.6, 0.9), (0.9, 0.85)])
@@ -22,3 +22,13 @@ def test_a_finding_that_still_stands_is_not_also_listed_as_dropped(review_cart, 
     model.script = cast({CODE: report([fault(confidence=0.3)])})
     result = review_cart("--members", CODE).json
     assert ([each["id"] for each in result["findings"]], result["dropped"]) == ([before["id"]], [])
+
+
+def test_a_rating_does_not_sink_while_nobody_says_more(review_cart, cart, model):
+    ratings = []
+    for replies in ({CODE: report([fault()])}, {TESTS: report([fault("critical")])}, {}):
+        model.script = cast(replies)
+        cart.commit({"cart.py": f"{CART}\n\nLIMIT = {len(ratings)}\n"})
+        [finding] = review_cart("--members", f"{CODE},{TESTS}").json["findings"]
+        ratings.append(finding["severity"])
+    assert ratings == ["warning", "critical", "critical"]
