@@ -229,7 +229,7 @@ def awaits_a_person(finding: Dropped) -> bool:
     return finding.cause == "refuted" and any(
         "security"
         in (claim.scope, claim.category, deduction(claim.category, "critical", claim.scope)[0])
-        for claim in finding.veto_claims
+        for claim in finding.meant_as_vetoes
     )
 
 

@@ -107,7 +107,7 @@ class History:
     @cached_property
     def unresolved(self) -> list[Dropped]:
         """Refuted vetoes, which hold approval back until they are dismissed or their code goes."""
-        vetoes = [f for f in self.verdict.dropped if f.veto_claims and awaits_a_person(f)]
+        vetoes = [f for f in self.verdict.dropped if f.meant_as_vetoes and awaits_a_person(f)]
         vetoes = [veto for veto in vetoes if not veto.unusable]
         moved = [veto.model_copy(update=dict(self._moved(veto))) for veto in vetoes]
         return [

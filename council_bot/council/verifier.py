@@ -130,7 +130,7 @@ def ruled(
         return upheld("it quoted only a comment")
     if cited <= finding.lines_in(path) and finding.carried:
         return upheld("the code that it quoted has not changed")
-    if cited <= finding.lines_in(path) and finding.veto_claims:
+    if cited <= finding.lines_in(path) and finding.meant_as_vetoes:
         view = f"The verifier disagreed, but quoted only the accused lines: {why}"
         return finding.dropped("contested", view)
     return finding.dropped("refuted", f"Refuted by the verifier: {why}")

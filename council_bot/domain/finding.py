@@ -200,11 +200,17 @@ class Finding(BaseModel):
     @property
     def veto_claims(self) -> list[Claim]:
         """The claims that were raised as vetoes, whatever the verifier made of them."""
+        return [claim for claim in self.meant_as_vetoes if not claim.unquoted]
+
+    @property
+    def meant_as_vetoes(self) -> list[Claim]:
+        """With those that quote no code. They cannot veto, but are no easier to refute."""
         return [
             claim
             for claim in self.claims
             if (claim.veto or claim.member == SECRETS_SCANNER)
-            and (claim.type, claim.severity) == ("concern", "critical")
+            and (claim.type == "concern" or claim.unquoted)
+            and claim.severity == "critical"
             and claim.confidence >= VETO_CONFIDENCE
         ]
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.model import report
-from tests.support.reviewing import CART, CODE, TESTS, cast, fault
+from tests.support.model import refuted, report, verify
+from tests.support.reviewing import CART, CODE, DIVISION, GUARD, SECURITY, TESTS, cast, fault
 
 
 @pytest.mark.parametrize(("first", "second"), [(0.9, 0.9), (0.6, 0.9), (0.9, 0.85)])
@@ -32,3 +32,22 @@ def test_a_rating_does_not_sink_while_nobody_says_more(review_cart, cart, model)
         [finding] = review_cart("--members", f"{CODE},{TESTS}").json["findings"]
         ratings.append(finding["severity"])
     assert ratings == ["warning", "critical", "critical"]
+
+
+@pytest.mark.parametrize("quote", [DIVISION, ""])
+@pytest.mark.parametrize(
+    ("member", "evidence", "decision"),
+    [(CODE, GUARD, "approved"), (CODE, DIVISION, "reviewed"), (SECURITY, GUARD, "reviewed")],
+)
+def test_a_veto_is_no_easier_to_refute_without_its_quote_also_in_the_next_review(
+    review_cart, cart, model, quote, member, evidence, decision
+):
+    def refute(asked):
+        return verify(*(refuted(name, "cart.py", evidence) for name in asked.ids))
+
+    model.script = cast({member: report([fault("critical", quote=quote)]), "verifier": refute})
+    first = review_cart("--members", member).json
+    cart.commit({"cart.py": f"{CART}\n\nLIMIT = 3\n"})
+    model.script = cast({})
+    second = review_cart("--members", member).json
+    assert (first["findings"], first["decision"], second["decision"]) == ([], decision, decision)
