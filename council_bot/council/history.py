@@ -151,7 +151,8 @@ class History:
         if isinstance(old, Dropped) or new is None:
             return old
         taken = ["proof"] if new.proof and not old.reproduced else []
-        if self._is_gone(old):
+        # A quote of the lines that a fix removed is no new place, and would hide a revert.
+        if self._is_gone(old) and (old.side, new.side) != ("head", "base"):
             taken += ["file", "side", "line_start", "line_end", "quote", "excerpt"]
         return old.model_copy(update={name: getattr(new, name) for name in taken})
 

@@ -95,6 +95,8 @@ async def _ruled(
     finding: Finding, ruling: Ruling | None, history: History, runner: Runner | None
 ) -> Finding:
     """An earlier veto needs a fix or a person, once the verifier has read what people say."""
+    if dismissed := history.dismissed(finding, by_id=finding.carried):
+        return dismissed  # it was split from a graver claim
     source = history.source
     cited = ruling.file if ruling and not ruling.stands else None
     if runner and ruling and cited and not resolve_path(source, cited):
@@ -197,19 +199,20 @@ async def _reach_verdict(inputs: ReviewInput, run: Run, guard: Guard, history: H
 
     standing = merge([f for f in findings if not isinstance(f, Dropped)], plan.weights, plan.lead)
     standing = [remembered.with_its_rule(finding, inputs.remembered) for finding in standing]
-    dropped = {f.id: f for f in findings if isinstance(f, Dropped)}
+    gone = [finding for finding in findings if isinstance(finding, Dropped)]
+    dropped = {finding.id: finding for finding in gone}
     for each in history.dismissals:
         dropped.setdefault(each.finding.id, each.finding.dropped("dismissed", each.why))
-    for finding in standing:
-        dropped.pop(finding.id, None)
-    dropped |= {f.id: f for f in findings if isinstance(f, Dropped) and awaits_a_person(f)}
+    # Where the same words gave two entries one id, the one that later reviews need is kept.
+    dropped |= {f.id: f for f in gone if awaits_a_person(f) or f.cause == "fixed"}
+    stands = {finding.id for finding in standing}
     overview = next((review.board.overview for review in reviews if review.board.overview), "")
     failures = {failure.member: failure for s in reviews for failure in s.failures}
     evidence = Verdict(
         decision="incomplete",
         reason="",
         findings=without_broken_replacements(inputs, standing),
-        dropped=list(dropped.values()),
+        dropped=[f for f in dropped.values() if f.id not in stands or awaits_a_person(f)],
         votes=_votes(inputs, reviews, standing, history),
         failed_members=list(failures.values()),
         files=account_for_files(inputs, reviews),

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.model import approve, refuted, verify
-from tests.support.reviews import division, finds, standing
+from tests.support.model import approve, refuted, report, stands, verify
+from tests.support.reviewing import CODE, SECURITY, cast
+from tests.support.reviews import FILES, REFUND, division, finds, standing
 
 MORE = {"more.py": "MORE = 1\n"}
 ELSEWHERE = "count = len(orders)"
@@ -80,3 +81,34 @@ def test_a_question_with_the_id_of_a_refuted_security_veto_needs_a_lead(world, p
     assert world.status(pull) == "failure"
     world.command("PAY-1", f"/jira:dismiss {question.id} The input is ours.", "lead")
     assert world.status(pull) == "success"
+
+
+def test_a_dismissed_claim_stays_dismissed_when_it_is_split_from_a_graver_one(world, pull):
+    name = dismiss_a_warning(world)
+    graver = division(severity="critical", content="An empty list divides by zero and crashes.")
+    world.model.script = cast(
+        {
+            CODE: report([division()]),
+            SECURITY: report([graver]),
+            "verifier": lambda asked: verify(*(stands(each, unshown=[2]) for each in asked.ids)),
+        }
+    )
+    world.command("PAY-1", "/jira:council fresh")
+    assert [finding.content for finding in standing(world)] == [graver["content"]]
+    assert [finding.id for finding in world.runs()[0].verdict.dropped] == [name]
+
+
+@pytest.mark.parametrize("seen_at_once", [True, False])
+def test_a_fix_that_a_member_overlooks_counts_and_so_does_its_revert(world, pull, seen_at_once):
+    overlooking = world.model.script = finds(division())
+    world.move("PAY-1")
+    name = standing(world)[0].id
+    world.model.script = refuting(overlooking) if seen_at_once else overlooking
+    world.push(pull, {"refund.py": REFUND.replace("/ count", "/ (count or 1)")})
+    if not seen_at_once:
+        world.model.script = refuting(overlooking)
+        world.command("PAY-1", "/jira:council fresh")
+    assert [finding.id for finding in world.runs()[0].fixed] == [name]
+    world.model.script = approve
+    world.push(pull, FILES)
+    assert [finding.id for finding in standing(world)] == [name]
