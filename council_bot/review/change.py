@@ -204,7 +204,8 @@ async def _reach_verdict(inputs: ReviewInput, run: Run, guard: Guard, history: H
     for each in history.dismissals:
         dropped.setdefault(each.finding.id, each.finding.dropped("dismissed", each.why))
     # Where the same words gave two entries one id, the one that later reviews need is kept.
-    dropped |= {f.id: f for f in gone if awaits_a_person(f) or f.cause == "fixed"}
+    dropped |= {f.id: f for f in gone if f.cause == "fixed"}
+    dropped |= {f.id: f for f in gone if awaits_a_person(f)}
     stands = {finding.id for finding in standing}
     overview = next((review.board.overview for review in reviews if review.board.overview), "")
     failures = {failure.member: failure for s in reviews for failure in s.failures}
