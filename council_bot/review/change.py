@@ -203,7 +203,7 @@ async def _reach_verdict(inputs: ReviewInput, run: Run, guard: Guard, history: H
     dropped = {finding.id: finding for finding in gone}
     for each in history.dismissals:
         dropped.setdefault(each.finding.id, each.finding.dropped("dismissed", each.why))
-    # Where the same words gave two entries one id, the one that later reviews need is kept.
+    # Where the same words gave two entries one id, a hold is shown, or else the fix.
     dropped |= {f.id: f for f in gone if f.cause == "fixed"}
     dropped |= {f.id: f for f in gone if awaits_a_person(f)}
     stands = {finding.id for finding in standing}
@@ -224,7 +224,8 @@ async def _reach_verdict(inputs: ReviewInput, run: Run, guard: Guard, history: H
         overview=history.verdict.overview if history.narrow else overview,
         not_run=(why_nothing_runs(services, inputs.pull) or "") if reviews else "",
     )
-    run.verdict, run.fixed = decide(plan, evidence), history.fixed(evidence.dropped)
+    run.verdict = decide(plan, evidence)
+    run.fixed = history.fixed(f for f in gone if f.id not in stands)
     run.usage.seconds = round(seconds_before + (services.clock() - began).total_seconds(), 2)
 
 
