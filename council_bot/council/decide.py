@@ -132,8 +132,7 @@ def with_dismissals(verdict: Verdict, dismissals: Sequence[Dismissal]) -> Verdic
     gone = {each.finding.id: each.finding.dropped("dismissed", each.why) for each in dismissals}
 
     def stays(entry: Finding) -> bool:
-        old = gone.get(entry.id)
-        return old is None or (entry.gravity > old.gravity and not entry.analyzer)
+        return not (entry.id in gone and entry.stays_dismissed(gone[entry.id]))
 
     findings, dropped = list(filter(stays, verdict.findings)), filter(stays, verdict.dropped)
     return verdict.model_copy(update={"findings": findings, "dropped": [*dropped, *gone.values()]})

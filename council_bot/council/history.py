@@ -190,7 +190,7 @@ class History:
         for dismissal in self.dismissals:
             old = dismissal.finding
             if finding.id in (old.id, *(claim.id for claim in old.claims)):
-                covered = finding.analyzer or old.gravity >= finding.gravity
+                covered = finding.stays_dismissed(old)
             else:
                 alike = not (by_id or finding.analyzer or old.stands_for_a_hold)
                 covered = alike and _covers(old, finding) and self._same_code(old, finding)

@@ -126,6 +126,18 @@ def _kept_apart(same: list[Finding]) -> list[list[Finding]]:
     return [[finding for finding in same if finding not in others], *([one] for one in others)]
 
 
+def _claims_of(same: list[Finding]) -> list[Claim]:
+    """A member's words keep their id when it rates them anew. Its gravest rating then counts."""
+
+    def gravity(claim: Claim) -> tuple[int, float]:
+        return -SEVERITIES.index(claim.severity), claim.confidence
+
+    by_id: dict[str, Claim] = {}
+    for claim in chain.from_iterable(finding.claims for finding in same):
+        by_id[claim.id] = max(claim, by_id.get(claim.id, claim), key=gravity)
+    return list(by_id.values())
+
+
 def _joined(same: list[Finding], weights: Mapping[str, float], lead: str | None) -> Finding:
     def authority(claim: Claim) -> tuple[bool, bool, float, int]:
         return (
@@ -135,16 +147,14 @@ def _joined(same: list[Finding], weights: Mapping[str, float], lead: str | None)
             -SEVERITIES.index(claim.severity),
         )
 
-    # A member's words keep their id when it rates them anew, and then its gravest rating counts.
-    said = [claim for finding in same for claim in finding.claims]
-    mildest_first = sorted(said, key=lambda c: (-SEVERITIES.index(c.severity), c.confidence))
-    claims = list({claim.id: claim for claim in (*said, *mildest_first)}.values())
+    claims = _claims_of(same)
     # An earlier review's milder rating must not outrank what members say of this commit.
     said_now = {claim.id for finding in same if not finding.carried for claim in finding.claims}
     fresh = [claim for claim in claims if claim.id in said_now]
     # A concern that was folded in is rated by those who raised it.
     by_place = ([c for c in claims if c.place == place] for place in {c.place for c in claims})
     ratings = [max(group, key=authority).severity for group in (*by_place, fresh) if group]
+    # An open finding's rating never sinks.
     kept = {finding.severity for finding in same if finding.carried and not finding.analyzer}
     ratings += [claim.severity for claim in claims if claim.severity in kept]
     severity = min(ratings, key=SEVERITIES.index)

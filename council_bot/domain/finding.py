@@ -227,6 +227,10 @@ class Finding(BaseModel):
     def dropped(self, cause: DropCause, why: str) -> "Dropped":
         return Dropped(**dict(self) | {"cause": cause, "why": why})
 
+    def stays_dismissed(self, dismissed: "Finding") -> bool:
+        """Whether the dismissal of an entry with its id holds for it too."""
+        return self.analyzer or dismissed.gravity >= self.gravity
+
     def overlaps(self, other: "Finding") -> bool:
         """Whether the two accuse the same lines. One without a line may mean any."""
         if not (self.line_start and other.line_start):

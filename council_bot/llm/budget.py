@@ -14,7 +14,7 @@ from council_bot.members.prices import cost, price_of
 from council_bot.ports import Clock, Model, Reservation, SpendTracker
 
 BYTES_PER_TOKEN = 3  # for sharing out a context window
-RESERVED_BYTES_PER_TOKEN = 2  # for what must fit into a window, as code can be dense
+DENSE_BYTES_PER_TOKEN = 2  # for what must fit into a window, as code can be dense
 USUAL_BYTES_PER_TOKEN = 2.5  # for an estimate of the cost
 FRAMING_TOKENS = 500  # what the API adds around tools and turns
 IMAGE_TOKENS = 4_900  # the API scales an image down to at most 4,784; the rest is for its name

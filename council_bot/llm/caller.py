@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from council_bot.domain.model_call import Message, Prompt, Reply, Usage
 from council_bot.domain.run import Exchange, Run
 from council_bot.errors import CouncilError, LoginFailed, Refused, ServerFault, TooLong, Unavailable
-from council_bot.llm.budget import RESERVED_BYTES_PER_TOKEN, Budget, prompt_tokens
+from council_bot.llm.budget import DENSE_BYTES_PER_TOKEN, Budget, prompt_tokens
 from council_bot.llm.parsing import nested_within
 from council_bot.llm.timer import Timer, timer_stopped
 from council_bot.members.prices import fallback_of, takes_effort, window_of
@@ -60,7 +60,7 @@ class Caller:
     def room(self) -> int:
         """The tokens that the model's window still has for tool results."""
         prompt = self.prompt
-        counted = self._counted or prompt_tokens(prompt, RESERVED_BYTES_PER_TOKEN)
+        counted = self._counted or prompt_tokens(prompt, DENSE_BYTES_PER_TOKEN)
         used = max(counted, prompt_tokens(prompt))  # some local servers count only what is new
         return window_of(prompt.model, self.calls.context_tokens) - prompt.max_tokens - used
 

@@ -14,7 +14,7 @@ from council_bot.domain.model_call import Message, Prompt, ToolCall, calls_in
 from council_bot.domain.run import Exchange, Run
 from council_bot.domain.verdict import Failure
 from council_bot.errors import OverBudget, Refused, TooLarge, TooLong, Unavailable
-from council_bot.llm.budget import RESERVED_BYTES_PER_TOKEN, Budget
+from council_bot.llm.budget import DENSE_BYTES_PER_TOKEN, Budget
 from council_bot.llm.caller import CUT, MAX_NESTING, Caller, NoAnswer, RunCalls
 from council_bot.llm.parsing import cleaned, nested_within, valid_unicode
 from council_bot.ports import Clock
@@ -214,7 +214,7 @@ class _Talk(Generic[AnswerT]):
         if not (calls and may_look) or any(call.name == question.ending for call in calls):
             return self._reminder(calls)
         room = self.caller.room - CLOSING_TOKENS
-        chars = max(0, min(RESULT_CHARS, room * RESERVED_BYTES_PER_TOKEN // len(calls)))
+        chars = max(0, min(RESULT_CHARS, room * DENSE_BYTES_PER_TOKEN // len(calls)))
         blocks = [await self._run(call, chars) for call in calls[:CALLS_PER_TURN]]
         blocks += [_result(call, "Too many calls at once.", True) for call in calls[len(blocks) :]]
         if turns_left > 1:
