@@ -46,7 +46,7 @@ async def recheck(review: PartReview, finding: Finding) -> tuple[Outcome, str]:
     if not isinstance(result, Dropped):
         return "stands", result.verifier_note or ruling.explanation
     # An author may not dismiss a veto, and so must not be able to argue one away either.
-    return "needs_a_lead" if finding.veto_claims else "withdrawn", result.why
+    return "needs_a_lead" if finding.meant_as_vetoes else "withdrawn", result.why
 
 
 def withdraw(context: RunContext, review: Run, answer: Answer) -> None:

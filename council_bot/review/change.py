@@ -105,7 +105,7 @@ async def _ruled(
             ruling = ruling.model_copy(update={"file": installed_path(source, cited) or ""})
     result = remembered.despite_rules(finding, ruled(finding, ruling, source, history))
     refuted = isinstance(result, Dropped) and result.cause == "refuted"
-    if ruling and refuted and finding.carried and finding.veto_claims and history.conversation:
+    if ruling and refuted and finding.carried and finding.meant_as_vetoes and history.conversation:
         note = f"The verifier disagreed, but no new code fixes this veto. {ruling.explanation}"
         return finding.model_copy(update={"verifier_note": note})
     return result

@@ -282,3 +282,17 @@ def test_on_a_ticket_with_several_pull_requests_the_answer_is_about_the_one_that
         assert about in world.said("PAY-1")[-1]
     assert f"{finding.id} is withdrawn" in world.said("PAY-1")[-1]
     assert world.status(pull) == "success"
+
+
+def test_a_reply_cannot_lift_a_veto_that_lacks_its_quote(world):
+    pull = reviewed(world, overdraft() | {"quote": ""}, answers(ruling=agrees))
+    [finding] = standing(world)
+    world.github.comment(pull, "mara", f"/jira:ask {finding.id} cannot happen, see report.py")
+    world.settle()
+    assert world.runs("answer")[0].answer.outcome == "needs_a_lead"
+    others = finds()
+    world.model.script = lambda asked: (
+        verify(*map(agrees, asked.ids)) if asked.role == "verifier" else others(asked)
+    )
+    world.push(pull, {"other.py": "LIMIT = 3\n"})
+    assert ([each.id for each in standing(world)], world.status(pull)) == ([finding.id], "failure")
